@@ -4,12 +4,11 @@ Files go into the folder that MINIGRAD_DATA names, or beside this script when it
 """
 
 import argparse
-import hashlib
-import http.client
 import os
 import sys
-import urllib.request
 from pathlib import Path
+
+from minigrad.vision.download import DownloadError, download
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/wine-quality/"
 MNIST_MIRROR = "https://ossci-datasets.s3.amazonaws.com/"
@@ -29,38 +28,6 @@ SOURCES = {
 }
 
 
-class DownloadError(Exception):
-    """A file could not be fetched, or is not the published one."""
-
-
-def download(url: str, path: Path, sha256: str) -> bool:
-    """Save `url` as `path` if its checksum is `sha256`. Return False if the file was already there.
-
-    `path` appears whole or not at all, and an existing file is never overwritten.
-    """
-    # Written beside its destination, because a rename is atomic only within one file system.
-    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
-    try:
-        if path.exists():
-            if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
-                raise DownloadError(f"{path} differs from the published file. Move it away to download it again.")
-            return False
-        with urllib.request.urlopen(url, timeout=60) as response:
-            content = response.read()
-        found = hashlib.sha256(content).hexdigest()
-        if found != sha256:
-            raise DownloadError(f"{url} has SHA-256 {found}, expected {sha256}. Nothing was saved.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except (OSError, http.client.HTTPException) as error:
-        raise DownloadError(f"Could not save {url} as {path}: {error}") from error
-    return True
-
-
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=[*SOURCES, "all"], help="the data set to download")
@@ -69,10 +36,10 @@ def main(argv: list[str] | None = None) -> None:
     for base_url, files in SOURCES.values() if wanted == "all" else [SOURCES[wanted]]:
         for name, sha256 in files.items():
             try:
-                is_new = download(base_url + name, folder / name, sha256)
+                download(base_url + name, folder / name, sha256)
             except DownloadError as error:
                 sys.exit(str(error))
-            print("downloaded" if is_new else "already have", folder / name)
+            print(folder / name)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,160 @@
+"""The vocabulary on NumPy, with ways around what NumPy does slowly or inaccurately."""
+
+import contextvars
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from minigrad.backend.erf import erf
+from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary, count, kept_shape
+
+# NumPy warns of log(0) and overflow where PyTorch is silent. `quiet().run(f)` calls f with those warnings off and
+# leaves the user's own settings alone, at a twentieth of the cost of `np.errstate`.
+_silenced = contextvars.Context()
+_silenced.run(np.seterr, all="ignore")
+quiet = _silenced.copy
+
+SHORT_ROW = 64  # NumPy's reductions pay a fixed cost per row, which dominates below this length
+SAFE_RUN = 1024  # how many float32 values may be added one after another before the rounding shows
+BLOCK_ROWS = 256
+CACHED_SIZE = 1 << 16  # the largest constant array worth keeping
+_SAME_WIDTH = {np.dtype(f"f{width}"): np.dtype(f"i{width}") for width in (2, 4, 8)}
+
+
+@lru_cache(maxsize=64)
+def _constant(value: int, shape: int | Shape, dtype: np.dtype) -> Array:
+    return np.full(shape, value, dtype)
+
+
+@lru_cache(maxsize=16)
+def _cached_row_starts(shape: Shape) -> Array:
+    return np.arange(shape[0]) * shape[1]
+
+
+def _row_starts(shape: Shape) -> Array:
+    return _cached_row_starts(shape) if shape[0] <= CACHED_SIZE else _cached_row_starts.__wrapped__(shape)
+
+
+def _sum_rows(matrix: Array) -> Array:
+    """Add up the rows, as a product with ones. Tall matrices go block by block, which keeps float32 accurate."""
+    rows, columns = matrix.shape
+    if rows <= SAFE_RUN:
+        return _constant(1, rows, matrix.dtype).dot(matrix)
+    whole = rows - rows % BLOCK_ROWS
+    blocks = _constant(1, BLOCK_ROWS, matrix.dtype) @ matrix[:whole].reshape(-1, BLOCK_ROWS, columns)
+    return (blocks.sum(axis=0, dtype=np.float64) + _sum_rows(matrix[whole:])).astype(matrix.dtype)
+
+
+@lru_cache(maxsize=256)
+def _as_matrix(shape: Shape, axes: Axes, keepdims: bool) -> tuple[int | None, Shape, Shape]:
+    """See a reduction as one over an axis of a matrix: that axis (None if it cannot be), the matrix, the result."""
+    result = kept_shape(shape, axes) if keepdims else tuple(n for axis, n in enumerate(shape) if axis not in axes)
+    reduced, others = count(shape, axes), math.prod(result)
+    if reduced and others > 1 and axes:
+        if axes[-1] == len(axes) - 1:
+            return 0, (reduced, others), result
+        if axes[0] == len(shape) - len(axes) and reduced <= SHORT_ROW:
+            return 1, (others, reduced), result
+    return None, shape, result
+
+
+class NumPyVocabulary(Vocabulary):
+    def __init__(self) -> None:
+        super().__init__(np, "cpu")
+        self.erf = erf
+
+    def to_numpy(self, x: Array) -> Array:
+        return np.asarray(x)
+
+    def address(self, x: Array) -> int:
+        return int(x.__array_interface__["data"][0])
+
+    def pow(self, x: Array, exponent: Array) -> Array:
+        if type(exponent) in (int, float) and exponent == 3:
+            return x * x * x  # libm's pow is many times slower, above all on negative numbers
+        return super().pow(x, exponent)
+
+    def rectify(self, x: Array) -> Array:
+        # `maximum` is vectorised against an array, but not against a scalar.
+        if x.size <= CACHED_SIZE and x.flags.c_contiguous:
+            return np.maximum(x, _constant(0, x.shape, x.dtype))
+        return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
+
+    def mask(self, x: Array, keep: Array) -> Array:
+        bits = _SAME_WIDTH.get(x.dtype)
+        # Multiplying the bit patterns by 0 or 1 has no branch to mispredict, as `where` has.
+        return x * keep if bits is None else (x.view(bits) * keep).view(x.dtype)
+
+    def sum(self, x: Array, axes: Axes, keepdims: bool) -> Array:
+        dtype = x.dtype
+        if dtype.char in "fd" and x.flags.c_contiguous:
+            if len(axes) == x.ndim:
+                return np.add.reduce(x, None, None, None, keepdims)  # pairwise, so it is accurate
+            axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
+            if axis == 0:
+                return _sum_rows(x.reshape(matrix)).reshape(result)
+            if axis == 1:
+                return x.reshape(matrix).dot(_constant(1, matrix[1], dtype)).reshape(result)
+            if axes == (x.ndim - 1,):
+                return np.add.reduce(x, axes, None, None, keepdims)
+        if dtype.char == "e" or (dtype.char == "f" and count(x.shape, axes) > BLOCK_ROWS):
+            return np.add.reduce(x, axes, np.float64, None, keepdims).astype(dtype)
+        return np.add.reduce(x, axes, dtype, None, keepdims)
+
+    def _extreme(self, ufunc: np.ufunc, x: Array, axes: Axes, keepdims: bool) -> Array:
+        axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
+        if axis == 1 and matrix[0] > matrix[1]:
+            return ufunc.reduce(x.reshape(matrix).T.copy()).reshape(result)
+        return ufunc.reduce(x, axes, None, None, keepdims)
+
+    def max(self, x: Array, axes: Axes, keepdims: bool) -> Array:
+        return self._extreme(np.maximum, x, axes, keepdims)
+
+    def min(self, x: Array, axes: Axes, keepdims: bool) -> Array:
+        return self._extreme(np.minimum, x, axes, keepdims)
+
+    def within(self, x: Array, low: float, high: float) -> bool:
+        # argmin and argmax start up several times faster than min and max, and stop at NaN too.
+        return x.size == 0 or (low <= x.item(x.argmin()) and x.item(x.argmax()) <= high)
+
+    def broadcast_to(self, x: Array, shape: Shape) -> Array:
+        if x.size == 1 and type(x) is np.ndarray and x.ndim <= len(shape):  # the gradient of every full reduction
+            y = np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
+            y.setflags(write=False)
+            return y
+        return np.broadcast_to(x, shape)
+
+    def stack(self, parts: Sequence[Array], axis: int) -> Array:
+        return np.array(parts) if axis == 0 else np.stack(parts, axis)  # `stack` loops over the parts in Python
+
+    def diagonal(self, x: Array, k: int) -> Array:
+        y = x.diagonal(k, -2, -1)
+        y.setflags(write=x.flags.writeable)  # NumPy makes it read-only
+        return y
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        return a.dot(b) if a.ndim == b.ndim == 2 else np.matmul(a, b)  # `dot` starts up faster
+
+    def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
+        # `add.at` has a fast loop only for one flat index, so turn keys made of index arrays into that.
+        if not all(isinstance(part, np.ndarray) and part.dtype.kind == "i" for part in key) or not values.size:
+            return np.add.at(x, key, values)
+        places = np.ravel_multi_index(key, x.shape[: len(key)], mode="wrap")
+        width = math.prod(x.shape[len(key) :])
+        if width > 1:
+            places = (places * width)[..., None] + np.arange(width)
+        np.add.at(x.reshape(-1), places.ravel(), values.ravel())
+
+    def pick(self, x: Array, labels: Array) -> Array:
+        return x.take(_row_starts(x.shape) + labels)
+
+    def place(self, value: Array, labels: Array, shape: Shape) -> Array:
+        y = np.zeros(shape, value.dtype)
+        y.ravel()[_row_starts(shape) + labels] = value
+        return y
+
+
+CPU = NumPyVocabulary()

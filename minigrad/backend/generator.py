@@ -1,0 +1,125 @@
+"""PyTorch's CPU random numbers, draw for draw, from NumPy's Mersenne Twister."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import struct
+from typing import Any
+
+import numpy as np
+
+from minigrad.backend import devices
+from minigrad.backend.vocabulary import Array
+
+DEFAULT_SEED = 67280421310721
+_STATE = struct.Struct("<624I I Q ? d")  # the twister's words and position, the seed, and a spare normal
+_LOW_53_BITS = np.array((1 << 53) - 1, np.uint64)
+
+
+class Stream:
+    """A seeded stream of 32-bit words, and the flat NumPy arrays that each distribution makes of them."""
+
+    def __init__(self, device: Any = "cpu") -> None:
+        self.device = devices.device(device)
+        self._twister = np.random.MT19937(0)
+        self._seeder = np.random.RandomState(self._twister)  # its legacy seeding is PyTorch's
+        self.reseed(DEFAULT_SEED)
+
+    def reseed(self, seed: int) -> None:
+        seed = operator.index(seed)
+        if not -(1 << 63) <= seed < 1 << 64:
+            raise ValueError(f"manual_seed: {seed} does not fit in 64 bits")
+        self._seed = seed % (1 << 64)
+        self._seeder.seed(seed % (1 << 32))
+        self._spare_normal: float | None = None
+
+    def seed(self) -> int:
+        """Seed from the operating system's randomness, and return the seed."""
+        self.reseed(int.from_bytes(os.urandom(8)))
+        return self._seed
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    def to_bytes(self) -> bytes:
+        state, spare = self._twister.state["state"], self._spare_normal
+        return _STATE.pack(*state["key"], state["pos"], self._seed, spare is not None, spare or 0.0)
+
+    def from_bytes(self, data: bytes) -> None:
+        if len(data) != _STATE.size or _STATE.unpack(data)[624] > 624:
+            raise RuntimeError("set_state: this is not a state that minigrad's get_state returned")
+        *key, position, self._seed, has_spare, spare = _STATE.unpack(data)
+        self._twister.state = {"bit_generator": "MT19937", "state": {"key": np.array(key, np.uint32), "pos": position}}
+        self._spare_normal = spare if has_spare else None
+
+    def _words(self, n: int) -> Array:
+        return self._twister.random_raw(n)
+
+    def _double_words(self, n: int) -> Array:
+        """64 bits from each pair of words, the first one high: which is how big-endian memory reads."""
+        return self._words(2 * n).astype(">u4").view(">u8").astype(np.uint64)
+
+    def _unit(self, n: int, dtype: Any) -> Array:
+        """Uniform on [0, 1), with as many random bits as the type has digits."""
+        if dtype == np.float64:
+            return (self._double_words(n) & _LOW_53_BITS) * 2.0**-53
+        return (self._words(n).astype(np.int32) & 0xFFFFFF).astype(np.float32) * 2.0**-24
+
+    def uniform(self, n: int, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
+        values = self._unit(n, dtype)
+        start, stop = values.dtype.type(low), values.dtype.type(high)
+        if (low, high) != (0, 1):  # through float64, to round once, as a fused multiply-add does
+            values = values.astype(np.float64) * float(stop - start) + float(start)
+        values = values.astype(dtype, copy=False)
+        values[values == values.dtype.type(high)] = low  # rounding must not reach the open end
+        return values
+
+    def normal(self, n: int, dtype: Any, mean: float = 0.0, std: float = 1.0, blocked: bool = True) -> Array:
+        """Box–Muller. PyTorch fills contiguous tensors 16 values at a time, and others one by one."""
+        if n < 16 or not blocked:
+            return (self._normal_pairs(n) * std + mean).astype(dtype)
+        whole = n - n % 16
+        values = self._unit(whole if dtype == np.float16 else n, dtype)
+        values = self._normal_blocks(values[:whole])
+        if whole < n:  # the last 16 values are drawn afresh
+            values = np.concatenate([values[: n - 16], self._normal_blocks(self._unit(16, dtype))])
+        if (mean, std) != (0, 1):
+            rounded = values.dtype.type
+            values = values.astype(np.float64) * float(rounded(std)) + float(rounded(mean))
+        return values.astype(dtype, copy=False)
+
+    @staticmethod
+    def _normal_blocks(uniform: Array) -> Array:
+        blocks = uniform.reshape(-1, 2, 8)
+        radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * math.pi * blocks[:, 1]
+        blocks[:, 0], blocks[:, 1] = radius * np.cos(angle), radius * np.sin(angle)
+        return blocks.ravel()
+
+    def _normal_pairs(self, n: int) -> Array:
+        spare = [] if self._spare_normal is None else [self._spare_normal]
+        uniform = self._unit((n - len(spare) + 1) // 2 * 2, np.float64)
+        radius, angle = np.sqrt(-2 * np.log1p(-uniform[1::2])), 2 * math.pi * uniform[::2]
+        values = np.concatenate([spare, np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1).ravel()])
+        self._spare_normal = float(values[n]) if len(values) > n else None
+        return values[:n]
+
+    def integers(self, n: int, low: int, high: int, wide: bool) -> Array:
+        """From [low, high). A `wide` draw takes 64 bits, so that a large range is covered evenly."""
+        words = self._double_words(n) if wide else self._words(n)
+        return (words % np.uint64(high - low)).view(np.int64) + low
+
+    def bernoulli(self, n: int, p: float) -> Array:
+        """Where a float64 uniform is below p, compared as whole numbers."""
+        bits = self._double_words(n)
+        bits &= _LOW_53_BITS
+        return bits < math.ceil(p * 2.0**53)
+
+    def permutation(self, n: int) -> Array:
+        """Fisher–Yates, from the front."""
+        order = list(range(n))
+        front = np.arange(max(n - 1, 0))
+        for i, j in enumerate((front + self._words(len(front)).view(np.int64) % (n - front)).tolist()):
+            order[i], order[j] = order[j], order[i]
+        return np.array(order, np.int64)

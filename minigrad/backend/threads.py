@@ -1,0 +1,20 @@
+"""The threads of the BLAS library behind NumPy. Nothing else in minigrad runs in parallel."""
+
+from importlib import import_module
+from typing import Any
+
+
+def _blas() -> Any:
+    return import_module("threadpoolctl").ThreadpoolController().select(user_api="blas")  # slow to import
+
+
+def get_num_threads() -> int:
+    """How many threads a matrix product may use."""
+    return max((library["num_threads"] for library in _blas().info()), default=1)
+
+
+def set_num_threads(count: int) -> None:
+    """Limit the threads of matrix products, NumPy's own included."""
+    if count < 1:
+        raise RuntimeError(f"set_num_threads expects a positive integer, not {count}")
+    _blas().limit(limits=count)

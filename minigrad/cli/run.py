@@ -1,0 +1,36 @@
+"""`minigrad run`: what `python program.py` does, with minigrad in PyTorch's place."""
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+from minigrad.cli import aliasing
+
+
+def run(program: str, args: Sequence[str]) -> int:
+    path = Path(program).absolute()
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        print(f"minigrad: can't open file '{program}': {error.strerror}", file=sys.stderr)
+        return 2
+    if path.suffix == ".ipynb":
+        print(
+            f"minigrad: {program} is a notebook. Export it as a script, or in it use `import minigrad as torch`.",
+            file=sys.stderr,
+        )
+        return 2
+
+    sys.argv, sys.path[0] = [program, *args], str(path.resolve().parent)
+    aliasing.install()
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__, main.__loader__ = str(path), SourceFileLoader("__main__", str(path))
+    try:
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(main))
+    except Exception as error:
+        own_frames = error.__traceback__ and error.__traceback__.tb_next  # the traceback starts in the program
+        sys.excepthook(type(error), error.with_traceback(own_frames), own_frames)
+        return 1
+    return 0

@@ -1,0 +1,227 @@
+"""The backward pass: walk the graph from the result to the leaves, applying the chain rule at each node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache, partial
+from heapq import heappop, heappush
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.backend.devices import VOCABULARIES
+from minigrad.backend.vocabulary import Array, Axes, Shape
+from minigrad.core.grad_mode import mode
+from minigrad.core.graph import Node, clock
+from minigrad.core.variable import Variable, apply, node_of, wrap
+from minigrad.ops import OPERATIONS, shapes
+
+if TYPE_CHECKING:
+    from minigrad.core.tensor import Tensor
+
+
+def walk(
+    arriving: Iterable[tuple[Node, Array]], retain_graph: bool, recorder: Recorder | None, wanted: set[Node] | None
+) -> dict[Node, Array]:
+    """Carry gradients back through the graph. Returns those of the `wanted` nodes, or of all that fill a `.grad`.
+
+    The youngest node always goes next. Everything that used its value is younger still, and so has already added
+    its share: the node's gradient is complete, and each node is visited once.
+    """
+    needed = None if wanted is None else leading_to(wanted, [node for node, _ in arriving])
+    grads: dict[Node, Array] = {}
+    found: dict[Node, Array] = {}
+    waiting: list[tuple[int, Node]] = []
+    while True:
+        for node, g in arriving:
+            if g.shape != node.shape or g.dtype is not node.dtype:
+                g = fit(recorder or node.xp, g, node)
+            if node in grads:
+                grads[node] = grads[node] + g  # a value that was used twice gets both gradients
+            else:
+                grads[node] = g
+                heappush(waiting, (-node.time, node))
+        if not waiting:
+            return found
+
+        node = heappop(waiting)[1]
+        g = grads.pop(node)
+        if node.hooks:
+            g = _through_hooks(node, g, recorder)
+        if node.keeper is not None if wanted is None else node in wanted:
+            found[node] = g
+        arriving = ()
+        if node.edges and (needed is None or any(parent in needed for parent, _ in node.edges)):
+            arriving = node.backward(g, recorder, needed)
+            if not retain_graph:
+                node.release()
+
+
+def fit(xp: Any, g: Array, node: Node) -> Array:
+    """Give a gradient the shape and type of its value. Broadcasting copied the value, so the copies' gradients add."""
+    if g.shape != node.shape:
+        g = xp.sum(g, _broadcast_axes(node.shape, g.shape), len(g.shape) == len(node.shape))
+        if g.shape != node.shape:
+            g = xp.reshape(g, node.shape)
+    return g if (g._array if isinstance(g, Variable) else g).dtype == node.dtype else xp.astype(g, node.dtype)
+
+
+@lru_cache(maxsize=256)
+def _broadcast_axes(small: Shape, large: Shape) -> Axes:
+    added = len(large) - len(small)
+    return tuple(axis for axis in range(len(large)) if axis < added or small[axis - added] != large[axis])
+
+
+def leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
+    """The wanted nodes, and those behind `roots` whose value depends on one. No other rule needs to run."""
+    oldest = min(node.time for node in wanted)
+    seen, stack = set(roots), list(roots)
+    while stack:
+        for parent, _ in stack.pop().edges:
+            if parent.time > oldest and parent not in seen:
+                seen.add(parent)
+                stack.append(parent)
+    needed = set(wanted)
+    for node in sorted(seen, key=lambda node: node.time):
+        if any(parent in needed for parent, _ in node.edges):
+            needed.add(node)
+    return needed
+
+
+class Recorder:
+    """The vocabulary on tensors. Rules that run on it are recorded like any other code: that is `create_graph`."""
+
+    def __getattr__(self, word: str) -> Callable[..., Tensor]:
+        if word not in OPERATIONS:
+            raise AttributeError(f"a derivative rule uses xp.{word}, which must be an operation to be differentiated")
+        return partial(apply, OPERATIONS[word])
+
+    def as_tensors(self, node: Node) -> list[Any]:
+        """A node's saved values, each back in its place in the graph."""
+        saved = list(node.intact())
+        y = len(saved) - 2
+        for place, stamp, source in node.watched:
+            saved[place] = wrap(node.intact()[place], node if place == y else source, stamp)
+        return saved
+
+
+def lend(g: Array) -> Tensor:
+    """A gradient as a tensor that users' code may keep or edit: other nodes may be holding the same array."""
+    return apply(shapes.contiguous, g if isinstance(g, Variable) else wrap(_as_array(g)))
+
+
+def borrow(gradient: Tensor, recorder: Recorder | None) -> Array:
+    """A gradient from users' code, for the walk. As a view, it will be copied before it becomes a `.grad`."""
+    return gradient if recorder else gradient._array.view()
+
+
+def _as_array(g: Array) -> Array:
+    return np.asarray(g) if isinstance(g, np.generic) else g
+
+
+def _through_hooks(node: Node, g: Array, recorder: Recorder | None) -> Array:
+    gradient = lend(g)
+    for hook in list(node.hooks or ()):
+        changed = hook(gradient)
+        if changed is not None:
+            if not isinstance(changed, Variable):
+                raise TypeError(f"a hook must return a tensor or None, not {type(changed).__name__}")
+            check_like("the gradient that a hook returned", changed._array, gradient._array)
+            gradient = changed  # type: ignore[assignment]
+    return borrow(gradient, recorder)
+
+
+def check_like(what: str, gradient: Array, value: Array) -> None:
+    expected, got = (f"{a.dtype} {a.shape} on {VOCABULARIES[type(a)].device_type}" for a in (value, gradient))
+    if got != expected:
+        raise RuntimeError(f"{what} must be like its tensor, {expected}, but is {got}")
+
+
+def gradients(
+    outputs: Sequence[Tensor],
+    upstream: Sequence[Tensor | None],
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Collection[Tensor] | None,
+) -> dict[Node, Tensor]:
+    """Run the walk, and return each gradient that it finds as a tensor with memory of its own."""
+    recorder = Recorder() if create_graph else None
+    roots = [_root(output, gradient, recorder) for output, gradient in zip(outputs, upstream, strict=True)]
+    if inputs is not None and not inputs:
+        raise RuntimeError("backward: `inputs` cannot be empty")
+    wanted = None if inputs is None else {_node_needing_grad(tensor, "an input") for tensor in inputs}
+    outer, mode.enabled = mode.enabled, create_graph
+    try:
+        with np.errstate(all="ignore"):
+            found = walk(roots, create_graph if retain_graph is None else retain_graph, recorder, wanted)
+        taken = set()
+        for node, g in found.items():
+            if recorder or g.base is not None or id(g) in taken or not g.flags.c_contiguous:
+                found[node] = lend(g)
+            else:  # a rule has just made this array, so no copy is needed
+                taken.add(id(g))
+                found[node] = wrap(_as_array(g))
+        return found
+    finally:
+        mode.enabled = outer
+
+
+def backward(
+    outputs: Sequence[Tensor],
+    upstream: Sequence[Tensor | None],
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Collection[Tensor] | None,
+) -> None:
+    """Add the gradients to `.grad`. That happens only once the walk has ended, so an error changes no gradient."""
+    found = gradients(outputs, upstream, retain_graph, create_graph, inputs)
+    keepers = None if inputs is None else {tensor._node: tensor for tensor in inputs}
+    for node, gradient in found.items():
+        tensor = node.keeper and node.keeper() if keepers is None else keepers[node]
+        if tensor is None:
+            continue
+        if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):
+            gradient = gradient.to(tensor)  # the tensor was converted after the forward pass
+        if tensor._grad is None:
+            tensor._grad = gradient
+        elif create_graph or tensor._grad._node is not None or node.edges:
+            tensor._grad = (tensor._grad if create_graph else tensor._grad.detach()) + gradient
+        else:
+            with np.errstate(all="ignore"):
+                tensor._grad._array += gradient._array
+            tensor._grad._stamp[0] = next(clock)
+
+
+def _node_needing_grad(tensor: Tensor, role: str) -> Node:
+    if not isinstance(tensor, Variable):
+        raise TypeError(f"backward: {role} must be a tensor, not {type(tensor).__name__}")
+    node = node_of(tensor)
+    if node is None:
+        raise RuntimeError(
+            f"backward: {role} of shape {tensor._array.shape} does not require grad and does not have a grad_fn. "
+            "Create the inputs with requires_grad=True, and look for no_grad(), detach(), item(), argmax() or a new "
+            "tensor(...) on the way from them to the loss."
+        )
+    return node
+
+
+def _root(output: Tensor, gradient: Tensor | None, recorder: Recorder | None) -> tuple[Node, Array]:
+    node, value = _node_needing_grad(output, "the output"), output._array
+    if gradient is None:
+        if value.size != 1:
+            raise RuntimeError(
+                f"backward: grad can be implicitly created only for scalar outputs, and this one has shape "
+                f"{value.shape}. Reduce it with sum() or mean(), or pass a gradient of that shape."
+            )
+        one = node.xp.empty(value.shape, value.dtype)
+        one.fill(1)  # d output / d output
+        return node, wrap(one) if recorder else one
+    if not isinstance(gradient, Variable):
+        raise TypeError(f"backward: a gradient must be a tensor or None, not {type(gradient).__name__}")
+    if gradient._array.shape != value.shape:
+        raise RuntimeError(
+            f"backward: Mismatch in shape: the gradient has shape {gradient._array.shape} and the output {value.shape}"
+        )
+    if VOCABULARIES[type(gradient._array)] is not node.xp:
+        raise RuntimeError(f"backward: the gradient is on {gradient.device} and the output on {output.device}")
+    return node, borrow(gradient, recorder)

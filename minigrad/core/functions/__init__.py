@@ -1,0 +1,1 @@
+"""PyTorch's functions: each checks its arguments, settles the dtype, and applies operations. No derivative is here."""

@@ -1,0 +1,108 @@
+"""Losses. Each compares predictions x with targets t, and `reduction` is "mean", "sum" or "none"."""
+
+import math
+
+from minigrad.backend.vocabulary import Array, Shape
+from minigrad.ops.activations import log_sigmoid
+from minigrad.ops.definition import XP, op
+
+
+def _reduce(xp: XP, losses: Array, reduction: str) -> Array:
+    if reduction == "none":
+        return losses
+    return (xp.mean if reduction == "mean" else xp.sum)(losses, tuple(range(losses.ndim)), False)
+
+
+def _each(g: Array, terms: Array, reduction: str) -> Array:
+    """The gradient that arrives at each term of the loss."""
+    return g / math.prod(terms.shape) if reduction == "mean" else g
+
+
+@op
+def mse_loss(xp: XP, x: Array, t: Array, reduction: str) -> Array:
+    """y = (x − t)²"""
+    error = x - t
+    return _reduce(xp, error * error, reduction)
+
+
+@mse_loss.gradient("x")
+def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
+    """dx = 2g · (x − t)"""
+    return (x - t) * (2 * _each(g, x, reduction))
+
+
+@mse_loss.gradient("t")
+def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
+    """dt = 2g · (t − x)"""
+    return (t - x) * (2 * _each(g, x, reduction))
+
+
+@op
+def smooth_l1_loss(xp: XP, x: Array, t: Array, beta: float, reduction: str) -> Array:
+    """y = (x − t)² / 2β where |x − t| < β, |x − t| − β / 2 elsewhere"""
+    distance = xp.abs(x - t)
+    return _reduce(xp, xp.where(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta), reduction)
+
+
+def _clipped_slope(xp: XP, error: Array, beta: float) -> Array:
+    return xp.where(xp.abs(error) >= beta, xp.sign(error), error / beta)
+
+
+@smooth_l1_loss.gradient("x")
+def _(xp: XP, g: Array, x: Array, t: Array, beta: float, reduction: str) -> Array:
+    """dx = g · (x − t) / β, held within ±g"""
+    return _clipped_slope(xp, x - t, beta) * _each(g, x, reduction)
+
+
+@smooth_l1_loss.gradient("t")
+def _(xp: XP, g: Array, x: Array, t: Array, beta: float, reduction: str) -> Array:
+    """dt = g · (t − x) / β, held within ±g"""
+    return _clipped_slope(xp, t - x, beta) * _each(g, x, reduction)
+
+
+@op
+def nll_loss(xp: XP, x: Array, labels: Array, reduction: str) -> Array:
+    """y = −x[i, labelᵢ]"""
+    return -_reduce(xp, xp.pick(x, labels), reduction)
+
+
+@nll_loss.gradient("x")
+def _(xp: XP, g: Array, labels: Array, x_shape: Shape, reduction: str) -> Array:
+    """dx = 0, with −g at [i, labelᵢ]"""
+    return xp.place(-_each(g, labels, reduction), labels, x_shape)
+
+
+@op
+def binary_cross_entropy(xp: XP, x: Array, t: Array, reduction: str) -> Array:
+    """y = −t · log(x) − (1 − t) · log(1 − x), with each logarithm at least −100"""
+    return _reduce(xp, (t - 1) * xp.maximum(xp.log1p(-x), -100) - t * xp.maximum(xp.log(x), -100), reduction)
+
+
+@binary_cross_entropy.gradient("x")
+def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
+    """dx = g · (x − t) / (x · (1 − x)), with the divisor at least 1e-12"""
+    return _each(g, x, reduction) * (x - t) / xp.maximum(x * (1 - x), 1e-12)
+
+
+@binary_cross_entropy.gradient("t")
+def _(xp: XP, g: Array, x: Array, reduction: str) -> Array:
+    """dt = g · (log(1 − x) − log(x))"""
+    return _each(g, x, reduction) * (xp.log1p(-x) - xp.log(x))
+
+
+@op
+def binary_cross_entropy_with_logits(xp: XP, x: Array, t: Array, reduction: str) -> Array:
+    """y = (1 − t) · x − log σ(x)"""
+    return _reduce(xp, (1 - t) * x - log_sigmoid.forward(xp, x), reduction)
+
+
+@binary_cross_entropy_with_logits.gradient("x")
+def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
+    """dx = g · (σ(x) − t)"""
+    return (xp.sigmoid(x) - t) * _each(g, x, reduction)
+
+
+@binary_cross_entropy_with_logits.gradient("t")
+def _(xp: XP, g: Array, x: Array, reduction: str) -> Array:
+    """dt = −g · x"""
+    return -x * _each(g, x, reduction)

@@ -1,0 +1,69 @@
+"""Adam and AdamW."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from minigrad.ops import updates
+from minigrad.optim.packed import Bundle, PackedOptimizer
+
+
+class Adam(PackedOptimizer):
+    """Steps by the running mean of the gradient over the root of its running mean square.
+
+    >>> w = minigrad.tensor([1.0], requires_grad=True)
+    >>> (w * 300).sum().backward()
+    >>> Adam([w], lr=0.1).step()  # the first step is lr, however large the gradient
+    >>> w
+    tensor([0.9000], requires_grad=True)
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise ValueError(f"{type(self).__name__}: Invalid betas: {betas}. Give two, each from 0 up to but not 1.")
+        settings = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad, maximize=maximize)
+        manner = dict(foreach=foreach, capturable=capturable, differentiable=differentiable, fused=fused)
+        super().__init__(params, {**settings, **manner, "decoupled_weight_decay": decoupled_weight_decay})
+
+    def _state_names(self, group: dict[str, Any]) -> tuple[str, ...]:
+        return (
+            ("step", "exp_avg", "exp_avg_sq", "max_exp_avg_sq")
+            if group["amsgrad"]
+            else ("step", "exp_avg", "exp_avg_sq")
+        )
+
+    def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
+        step, decay, (beta1, beta2) = bundle.steps.item(0) + 1, float(group["weight_decay"]), group["betas"]
+        rates = float(group["lr"]), float(beta1), float(beta2), float(group["eps"])
+        bundle.update(updates.adam, decay != 0, step, *rates, decay, group["decoupled_weight_decay"], group["maximize"])
+        bundle.steps.fill(step)
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the weights directly, instead of being added to the gradient."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **options)

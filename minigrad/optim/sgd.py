@@ -1,0 +1,47 @@
+"""Stochastic gradient descent."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from minigrad.ops import updates
+from minigrad.optim.packed import Bundle, PackedOptimizer
+
+
+class SGD(PackedOptimizer):
+    """Steps against the gradient, or with momentum against a running sum of gradients.
+
+    >>> w = minigrad.tensor([1.0], requires_grad=True)
+    >>> (w * 3).sum().backward()
+    >>> SGD([w], lr=0.1).step()
+    >>> w
+    tensor([0.7000], requires_grad=True)
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        if nesterov and (momentum <= 0 or dampening != 0):
+            raise ValueError("SGD: Nesterov momentum requires a momentum and zero dampening")
+        settings = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay, nesterov=nesterov)
+        super().__init__(
+            params, dict(settings, maximize=maximize, foreach=foreach, differentiable=differentiable, fused=fused)
+        )
+
+    def _state_names(self, group: dict[str, Any]) -> tuple[str, ...]:
+        return ("momentum_buffer",) if group["momentum"] else ()
+
+    def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
+        first, decay = not (bundle.pack.updates or bundle.steps[0]), float(group["weight_decay"])
+        rates = float(group["lr"]), float(group["momentum"]), float(group["dampening"])
+        bundle.update(updates.sgd, decay != 0, first, *rates, decay, group["nesterov"], group["maximize"])

@@ -1,0 +1,8 @@
+"""The part of torchvision that first tutorials use."""
+
+from minigrad.missing import module_getattr
+from minigrad.version import __version__
+from minigrad.vision import datasets, transforms
+
+__all__ = ["__version__", "datasets", "transforms"]
+__getattr__ = module_getattr(__name__)
