@@ -23,6 +23,11 @@ def count(shape: Shape, axes: Axes) -> int:
     return math.prod([shape[axis] for axis in axes])
 
 
+def _layout(x: Array) -> str:
+    """A copy keeps the order of its source's memory, unless that is a broadcast and so has none."""
+    return "C" if 0 in x.strides else "K"
+
+
 class Vocabulary:
     erf: Callable[[Array], Array]
 
@@ -43,7 +48,6 @@ class Vocabulary:
         self.concatenate, self.tril, self.triu = lib.concatenate, lib.tril, lib.triu
         self.nonzero, self.unique = lib.nonzero, lib.unique
         self.empty, self.zeros, self.full, self.arange = lib.empty, lib.zeros, lib.full, lib.arange
-        self.zeros_like, self.ones_like = lib.zeros_like, lib.ones_like
 
     # Memory
 
@@ -61,7 +65,13 @@ class Vocabulary:
         raise NotImplementedError
 
     def astype(self, x: Array, dtype: Any) -> Array:
-        return x.astype(dtype)
+        return x.astype(dtype, order=_layout(x))
+
+    def zeros_like(self, x: Array) -> Array:
+        return self.zeros(x.shape, x.dtype) if x.flags.c_contiguous else self.lib.zeros_like(x, order=_layout(x))
+
+    def ones_like(self, x: Array) -> Array:
+        return self.lib.ones_like(x, order=_layout(x))
 
     # Element by element
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from minigrad.backend import dtypes
 from minigrad.backend.cpu import quiet
-from minigrad.backend.devices import vocabulary_for
+from minigrad.backend.devices import vocabulary_for, vocabulary_of
 from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.functions.arguments import array_of, integers
 from minigrad.core.functions.promotion import operand
@@ -148,19 +148,23 @@ def empty(*sizes: Any, size: Any = None, dtype: Any = None, device: Any = None, 
     return zeros(shape_of("empty", sizes, size), dtype=dtype, device=device, requires_grad=requires_grad)
 
 
-def settings_of(input: Tensor, dtype: Any, device: Any) -> dict[str, Any]:
-    """A tensor's dtype and device, except where others are given."""
-    return {"dtype": input.dtype if dtype is None else dtype, "device": input.device if device is None else device}
+def zeros_like(input: Tensor, *, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
+    """Zeros with the size, dtype, device and memory layout of `input`."""
+    array = array_of("zeros_like", input)
+    made = wrap(vocabulary_of(array).zeros_like(array)).to(device=device, dtype=dtype)
+    return made.requires_grad_() if requires_grad else made
 
 
-def like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Turn `f(size, ...)` into `f_like(input, ...)`, which takes the size, dtype and device from a tensor."""
+def like(name: str, fill: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Make a `*_like` function from one that fills a tensor in place."""
 
-    def function(input: Tensor, *args: Any, dtype: Any = None, device: Any = None, **options: Any) -> Tensor:
-        return make(array_of(function.__name__, input).shape, *args, **settings_of(input, dtype, device), **options)
+    def function(
+        input: Tensor, *args: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False, **options: Any
+    ) -> Tensor:
+        return fill(zeros_like(input, dtype=dtype, device=device), *args, **options).requires_grad_(requires_grad)
 
-    function.__name__ = function.__qualname__ = f"{make.__name__}_like"
-    function.__doc__ = f"`{make.__name__}`, with the size, dtype and device of `input`."
+    function.__name__ = function.__qualname__ = f"{name}_like"
+    function.__doc__ = f"`{name}`, with the size, dtype, device and memory layout of `input`."
     return function
 
 
@@ -168,12 +172,13 @@ def beside(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Turn `f(...)` into the method `x.new_f(...)`, which takes the dtype and device from x."""
 
     def method(self: Tensor, *args: Any, dtype: Any = None, device: Any = None, **options: Any) -> Tensor:
-        return make(*args, **settings_of(self, dtype, device), **options)
+        return make(*args, dtype=dtype or self.dtype, device=self.device if device is None else device, **options)
 
     return method
 
 
-zeros_like, ones_like, empty_like, full_like = like(zeros), like(ones), like(empty), like(full)
+empty_like, ones_like = zeros_like, like("ones", lambda blank: blank.fill_(1))
+full_like = like("full", lambda blank, fill_value: blank.fill_(fill_value))
 
 
 def _number(name: str, value: Any) -> Any:

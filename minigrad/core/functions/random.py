@@ -153,12 +153,8 @@ def randint(
     return random_(blank, *given, generator=generator).requires_grad_(requires_grad)
 
 
-rand_like, randn_like = like(rand), like(randn)
-
-
-def randint_like(input: Tensor, *bounds: int, **options: Any) -> Tensor:
-    """`randint`, with the size, dtype and device of `input`."""
-    return like(lambda size, **settings: randint(*bounds, size=size, **settings))(input, **options)
+rand_like, randn_like = like("rand", uniform_), like("randn", normal_)
+randint_like = like("randint", lambda blank, low=0, high=None, **options: random_(blank, low, high, **options))
 
 
 def randperm(

@@ -214,10 +214,7 @@ def clone(input: Tensor) -> Tensor:
     >>> minigrad.ones(1, requires_grad=True).clone()
     tensor([1.], grad_fn=<CloneBackward0>)
     """
-    array = array_of("clone", input)
-    if 0 in array.strides:
-        return named(apply(shapes.contiguous, input), "CloneBackward0")
-    return named(apply(shapes.astype, input, array.dtype), "CloneBackward0")
+    return named(apply(shapes.astype, input, array_of("clone", input).dtype), "CloneBackward0")
 
 
 def contiguous(input: Tensor) -> Tensor:

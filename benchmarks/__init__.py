@@ -1,0 +1,1 @@
+"""minigrad against PyTorch, on the same programs, in separate processes that take turns."""
