@@ -5,7 +5,7 @@ import copy
 import pytest
 
 import minigrad
-from minigrad.backend.packing import BLOCK, FLUSH_EVERY
+from minigrad.kernels.packing import BLOCK, FLUSH_EVERY
 from tests.oracle import check, run
 
 OPTIMIZERS = [

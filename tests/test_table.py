@@ -135,17 +135,16 @@ def test_every_operation_and_rule_has_a_row(monkeypatch):
     ran, used = set(), set()
     for op in OPERATIONS.values():
 
-        def forward(*args, op=op, original=op.forward):
+        def call(*args, op=op, original=op.kernel._interpret):
             ran.add(op.name)
             return original(*args)
 
-        monkeypatch.setattr(op, "forward", forward)
+        monkeypatch.setattr(op.kernel, "call", call)
+        monkeypatch.setattr(op.kernel, "countdown", -1)
 
     def backward(node, *args, original=Node.backward):
-        used.update(
-            (node.op.name, node.op.parameters[min(rule.position, len(node.op.parameters) - 1)])
-            for _, rule in node.edges
-        )
+        op = node.derivative.op
+        used.update((op.name, op.parameter_at(rule.position)) for rule in node.derivative.rules)
         return original(node, *args)
 
     monkeypatch.setattr(Node, "backward", backward)

@@ -65,16 +65,16 @@ class OutputGradients(dict[int, Array]):
 class CallNode(Node):
     """One call of a Function. Each of its outputs has an OutputNode, whose only parent is this."""
 
-    __slots__ = ("ctx", "function", "outputs", "saved_outputs")
+    __slots__ = ("ctx", "function", "outputs", "positions", "saved_outputs")
 
     def __init__(
         self, function: type[Function], ctx: FunctionCtx, args: tuple[Any, ...], outputs: tuple[Any, ...]
     ) -> None:
-        edges: list[Any] = [(node_of(arg), place) for place, arg in enumerate(args) if ctx.needs_input_grad[place]]
-        kept = ctx._to_save
-        watched = [(place, each._stamp, node_of(each)) for place, each in enumerate(kept) if each is not None]
-        first = args[edges[0][1]]._array
-        super().__init__(first, None, edges, [None if each is None else each._array for each in kept], watched)
+        self.positions = [place for place, needed in enumerate(ctx.needs_input_grad) if needed]
+        parents: list[Any] = [node_of(args[place]) for place in self.positions]
+        saved = [None if each is None else each._array for each in ctx._to_save]
+        watched = [(i, each._stamp, node_of(each)) for i, each in enumerate(ctx._to_save) if each is not None]
+        super().__init__(args[self.positions[0]]._array, None, parents, saved, watched)
         self.shape = self.dtype = None
         self.function, self.ctx, self.label = function, ctx, f"{function.__name__}Backward"
         self.outputs = [(out.shape, out.dtype, out.device) if isinstance(out, Tensor) else None for out in outputs]
@@ -102,10 +102,9 @@ class CallNode(Node):
                 f"function {self.name()} returned an incorrect number of gradients (expected {count}, got "
                 f"{len(returned)}). Return one for each argument of forward, and None for those that need none."
             )
-        edges: Any = self.edges
         return [
             (parent, borrow(self._checked(returned[place], place, parent), recorder))
-            for parent, place in edges
+            for parent, place in zip(self.parents, self.positions, strict=True)
             if returned[place] is not None and (needed is None or parent in needed)
         ]
 
@@ -127,25 +126,20 @@ class CallNode(Node):
             )
         return gradient
 
-    def release(self) -> None:
-        if self.watched:
-            self.saved, self.watched = None, ()
-
 
 class OutputNode(Node):
     __slots__ = ("position",)
 
     def __init__(self, value: Array, call: CallNode, position: int) -> None:
-        edges: list[Any] = [(call, position)]
-        super().__init__(value, None, edges, [])
+        super().__init__(value, None, [call], [])
         self.position, self.label = position, call.label
 
     def backward(self, g: Array, recorder: Any, needed: Container[Node] | None) -> list[tuple[Node, Array]]:
-        return [(self.edges[0][0], OutputGradients({self.position: g}))]
+        return [(self.parents[0], OutputGradients({self.position: g}))]
 
     @property
     def next_functions(self) -> tuple[tuple[Node, int], ...]:
-        return self.edges[0][0].next_functions
+        return self.parents[0].next_functions
 
 
 class Function:

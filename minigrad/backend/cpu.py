@@ -13,9 +13,9 @@ from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary, count, k
 
 # NumPy warns of log(0) and overflow where PyTorch is silent. `quiet().run(f)` calls f with those warnings off and
 # leaves the user's own settings alone, at a twentieth of the cost of `np.errstate`.
-_silenced = contextvars.Context()
-_silenced.run(np.seterr, all="ignore")
-quiet = _silenced.copy
+SILENCED = contextvars.Context()
+SILENCED.run(np.seterr, all="ignore")
+quiet = SILENCED.copy
 
 SHORT_ROW = 64  # NumPy's reductions pay a fixed cost per row, which dominates below this length
 SAFE_RUN = 1024  # how many float32 values may be added one after another before the rounding shows
@@ -42,10 +42,11 @@ def _sum_rows(matrix: Array) -> Array:
     """Add up the rows, as a product with ones. Tall matrices go block by block, which keeps float32 accurate."""
     rows, columns = matrix.shape
     if rows <= SAFE_RUN:
-        return _constant(1, rows, matrix.dtype).dot(matrix)
+        return np.dot(_constant(1, rows, matrix.dtype), matrix)
     whole = rows - rows % BLOCK_ROWS
     blocks = _constant(1, BLOCK_ROWS, matrix.dtype) @ matrix[:whole].reshape(-1, BLOCK_ROWS, columns)
-    return (blocks.sum(axis=0, dtype=np.float64) + _sum_rows(matrix[whole:])).astype(matrix.dtype)
+    rest = _sum_rows(matrix[whole:]) if whole < rows else 0
+    return (np.add.reduce(blocks, 0, np.float64) + rest).astype(matrix.dtype)
 
 
 @lru_cache(maxsize=256)
@@ -79,6 +80,8 @@ class NumPyVocabulary(Vocabulary):
 
     def rectify(self, x: Array) -> Array:
         # `maximum` is vectorised against an array, but not against a scalar.
+        if not isinstance(x, np.ndarray):
+            return np.maximum(x, 0)
         if x.size <= CACHED_SIZE and x.flags.c_contiguous:
             return np.maximum(x, _constant(0, x.shape, x.dtype))
         return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
@@ -91,6 +94,8 @@ class NumPyVocabulary(Vocabulary):
     def sum(self, x: Array, axes: Axes, keepdims: bool) -> Array:
         dtype = x.dtype
         if dtype.char in "fd" and x.flags.c_contiguous:
+            if len(axes) == x.ndim and 0 < x.size <= BLOCK_ROWS:
+                return np.dot(_constant(1, (1, x.size), dtype), x.reshape(-1)).reshape((1,) * x.ndim * keepdims)
             if len(axes) == x.ndim:
                 return np.add.reduce(x, None, None, None, keepdims)  # pairwise, so it is accurate
             axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
@@ -152,6 +157,8 @@ class NumPyVocabulary(Vocabulary):
         return x.take(_row_starts(x.shape) + labels)
 
     def place(self, value: Array, labels: Array, shape: Shape) -> Array:
+        if shape[0] * shape[1] <= CACHED_SIZE:  # more work than the scatter below, but native code can do it
+            return self.mask(value[..., None], labels[:, None] == np.arange(shape[1]))
         y = np.zeros(shape, value.dtype)
         y.ravel()[_row_starts(shape) + labels] = value
         return y

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
 from heapq import heappop, heappush
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node, clock
 from minigrad.core.variable import Variable, apply, node_of, wrap
-from minigrad.ops import OPERATIONS, shapes
+from minigrad.kernels.kernel import Kernel
+from minigrad.ops import OPERATIONS, arithmetic, shapes
 
 if TYPE_CHECKING:
     from minigrad.core.tensor import Tensor
@@ -23,47 +23,53 @@ if TYPE_CHECKING:
 def walk(
     arriving: Iterable[tuple[Node, Array]], retain_graph: bool, recorder: Recorder | None, wanted: set[Node] | None
 ) -> dict[Node, Array]:
-    """Carry gradients back through the graph. Returns those of the `wanted` nodes, or of all that fill a `.grad`.
+    """Carry gradients back through the graph. Returns those of the leaves, and of the `wanted` or retained nodes.
 
     The youngest node always goes next. Everything that used its value is younger still, and so has already added
     its share: the node's gradient is complete, and each node is visited once.
     """
     needed = None if wanted is None else leading_to(wanted, [node for node, _ in arriving])
     grads: dict[Node, Array] = {}
-    found: dict[Node, Array] = {}
     waiting: list[tuple[int, Node]] = []
     while True:
         for node, g in arriving:
             if g.shape != node.shape or g.dtype is not node.dtype:
-                g = fit(recorder or node.xp, g, node)
-            if node in grads:
-                grads[node] = grads[node] + g  # a value that was used twice gets both gradients
+                g = (
+                    fit(recorder, g, node.shape, node.dtype)
+                    if recorder
+                    else _FIT.call(node.xp, g, node.shape, node.dtype)
+                )
+            if node in grads:  # a value that was used twice gets both gradients
+                grads[node] = grads[node] + g if recorder or node.shape is None else _ADD.call(node.xp, grads[node], g)
             else:
                 grads[node] = g
-                heappush(waiting, (-node.time, node))
+                if node.parents or node.hooks:
+                    heappush(waiting, (-node.time, node))
         if not waiting:
-            return found
+            return grads
 
         node = heappop(waiting)[1]
-        g = grads.pop(node)
         if node.hooks:
-            g = _through_hooks(node, g, recorder)
-        if node.keeper is not None if wanted is None else node in wanted:
-            found[node] = g
+            grads[node] = _through_hooks(node, grads[node], recorder)
+        is_kept = node.keeper is not None if wanted is None else node in wanted
+        g = grads[node] if is_kept else grads.pop(node)
         arriving = ()
-        if node.edges and (needed is None or any(parent in needed for parent, _ in node.edges)):
+        if node.parents and (needed is None or not needed.isdisjoint(node.parents)):
             arriving = node.backward(g, recorder, needed)
             if not retain_graph:
                 node.release()
 
 
-def fit(xp: Any, g: Array, node: Node) -> Array:
+def fit(xp: Any, g: Array, shape: Shape, dtype: Any) -> Array:
     """Give a gradient the shape and type of its value. Broadcasting copied the value, so the copies' gradients add."""
-    if g.shape != node.shape:
-        g = xp.sum(g, _broadcast_axes(node.shape, g.shape), len(g.shape) == len(node.shape))
-        if g.shape != node.shape:
-            g = xp.reshape(g, node.shape)
-    return g if (g._array if isinstance(g, Variable) else g).dtype == node.dtype else xp.astype(g, node.dtype)
+    if g.shape != shape:
+        g = xp.sum(g, _broadcast_axes(shape, g.shape), len(g.shape) == len(shape))
+        if g.shape != shape:
+            g = xp.reshape(g, shape)
+    return g if dtype is None or (g._array if isinstance(g, Variable) else g).dtype == dtype else xp.astype(g, dtype)
+
+
+_FIT, _ADD = Kernel(fit), arithmetic.add.kernel
 
 
 @lru_cache(maxsize=256)
@@ -77,13 +83,13 @@ def leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
     oldest = min(node.time for node in wanted)
     seen, stack = set(roots), list(roots)
     while stack:
-        for parent, _ in stack.pop().edges:
+        for parent in stack.pop().parents:
             if parent.time > oldest and parent not in seen:
                 seen.add(parent)
                 stack.append(parent)
     needed = set(wanted)
     for node in sorted(seen, key=lambda node: node.time):
-        if any(parent in needed for parent, _ in node.edges):
+        if not needed.isdisjoint(node.parents):
             needed.add(node)
     return needed
 
@@ -99,24 +105,19 @@ class Recorder:
     def as_tensors(self, node: Node) -> list[Any]:
         """A node's saved values, each back in its place in the graph."""
         saved = list(node.intact())
-        y = len(saved) - 2
-        for place, stamp, source in node.watched:
-            saved[place] = wrap(node.intact()[place], node if place == y else source, stamp)
+        for i, stamp, source in node.watched:
+            saved[i] = wrap(saved[i], node if i == node.derivative.place_of_y else source, stamp)
         return saved
 
 
 def lend(g: Array) -> Tensor:
     """A gradient as a tensor that users' code may keep or edit: other nodes may be holding the same array."""
-    return apply(shapes.contiguous, g if isinstance(g, Variable) else wrap(_as_array(g)))
+    return apply(shapes.contiguous, g if isinstance(g, Variable) else wrap(g))
 
 
 def borrow(gradient: Tensor, recorder: Recorder | None) -> Array:
     """A gradient from users' code, for the walk. As a view, it will be copied before it becomes a `.grad`."""
     return gradient if recorder else gradient._array.view()
-
-
-def _as_array(g: Array) -> Array:
-    return np.asarray(g) if isinstance(g, np.generic) else g
 
 
 def _through_hooks(node: Node, g: Array, recorder: Recorder | None) -> Array:
@@ -146,21 +147,20 @@ def gradients(
 ) -> dict[Node, Tensor]:
     """Run the walk, and return each gradient that it finds as a tensor with memory of its own."""
     recorder = Recorder() if create_graph else None
-    roots = [_root(output, gradient, recorder) for output, gradient in zip(outputs, upstream, strict=True)]
+    roots = list(map(_root, outputs, upstream, repeat(recorder)))
     if inputs is not None and not inputs:
         raise RuntimeError("backward: `inputs` cannot be empty")
     wanted = None if inputs is None else {_node_needing_grad(tensor, "an input") for tensor in inputs}
     outer, mode.enabled = mode.enabled, create_graph
     try:
-        with np.errstate(all="ignore"):
-            found = walk(roots, create_graph if retain_graph is None else retain_graph, recorder, wanted)
+        found = walk(roots, create_graph if retain_graph is None else retain_graph, recorder, wanted)
         taken = set()
         for node, g in found.items():
             if recorder or g.base is not None or id(g) in taken or not g.flags.c_contiguous:
                 found[node] = lend(g)
             else:  # a rule has just made this array, so no copy is needed
                 taken.add(id(g))
-                found[node] = wrap(_as_array(g))
+                found[node] = wrap(g)
         return found
     finally:
         mode.enabled = outer
@@ -177,18 +177,17 @@ def backward(
     found = gradients(outputs, upstream, retain_graph, create_graph, inputs)
     keepers = None if inputs is None else {tensor._node: tensor for tensor in inputs}
     for node, gradient in found.items():
-        tensor = node.keeper and node.keeper() if keepers is None else keepers[node]
+        tensor = node.keeper and node.keeper() if keepers is None else keepers.get(node)
         if tensor is None:
             continue
         if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):
             gradient = gradient.to(tensor)  # the tensor was converted after the forward pass
         if tensor._grad is None:
             tensor._grad = gradient
-        elif create_graph or tensor._grad._node is not None or node.edges:
+        elif create_graph or tensor._grad._node is not None or node.parents:
             tensor._grad = (tensor._grad if create_graph else tensor._grad.detach()) + gradient
         else:
-            with np.errstate(all="ignore"):
-                tensor._grad._array += gradient._array
+            tensor._grad._array[...] = _ADD.call(node.xp, tensor._grad._array, gradient._array)
             tensor._grad._stamp[0] = next(clock)
 
 

@@ -6,7 +6,7 @@ with the last tensor that uses it.
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 from weakref import ReferenceType
@@ -14,8 +14,7 @@ from weakref import ReferenceType
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array
 from minigrad.core.hooks import Hooks
-from minigrad.ops import Operation
-from minigrad.ops.definition import Rule
+from minigrad.ops.definition import Derivative
 
 # One clock ticks for every new node and every in-place edit. So a parent is always older than its children, and
 # a saved value has been spoilt exactly if its last edit is younger than the node that saved it.
@@ -26,38 +25,53 @@ Watched: TypeAlias = tuple[int, Stamp, "Node | None"]  # a saved tensor: its pla
 
 
 class Node:
-    """How one value was made. A leaf, such as a parameter, has no operation and no edges."""
+    """How one value was made. A leaf, such as a parameter, has no operation and no parents."""
 
-    __slots__ = ("dtype", "edges", "hooks", "keeper", "label", "op", "saved", "shape", "time", "watched", "xp")
+    __slots__ = (
+        "derivative",
+        "dtype",
+        "hooks",
+        "keeper",
+        "label",
+        "parents",
+        "saved",
+        "shape",
+        "time",
+        "watched",
+        "xp",
+    )
 
     def __init__(
         self,
         value: Array,
-        op: Operation | None = None,
-        edges: Sequence[tuple[Node, Rule]] = (),
+        derivative: Any = None,
+        parents: Sequence[Node] = (),
         saved: list[Any] | None = None,
         watched: Sequence[Watched] = (),
     ) -> None:
         self.time = next(clock)
-        self.shape, self.dtype, self.xp = value.shape, value.dtype, VOCABULARIES[type(value)]
-        self.op = op
-        self.edges = edges  # each parent that needs a gradient, with the rule that gives it
-        self.saved = saved  # [*arguments, y, x_shape], with None for whatever no rule reads
+        self.shape = value.shape
+        self.dtype = value.dtype
+        self.xp = VOCABULARIES[type(value)]
+        self.derivative: Derivative = derivative  # the operation's rules, one for each parent
+        self.parents = parents  # the nodes of the inputs that need a gradient
+        self.saved = saved  # what the rules read, until `release`
         self.watched = watched
         self.keeper: ReferenceType[Any] | None = None  # the tensor whose `.grad` receives this node's gradient
         self.hooks: Hooks | None = None
         self.label: str | None = None
 
-    def backward(self, g: Array, recorder: Any, needed: Container[Node] | None) -> list[tuple[Node, Array]]:
-        """The chain rule, for one node: from the gradient of its value, a gradient for each parent."""
-        xp, saved = self.xp, self.intact()
+    def backward(self, g: Array, recorder: Any, needed: Container[Node] | None) -> Iterable[tuple[Node, Array]]:
+        """The chain rule, for one node: from the gradient of its value, a gradient for each parent that is needed."""
+        skip: tuple[int, ...] = ()
+        parents = self.parents
+        if needed is not None:
+            skip = tuple([i for i, parent in enumerate(parents) if parent not in needed])
+            parents = [parent for parent in parents if parent in needed]
+        rules = self.derivative.kernel
         if recorder:
-            xp, saved = recorder, recorder.as_tensors(self)
-        gradients = []
-        for parent, rule in self.edges:
-            if needed is None or parent in needed:
-                gradients.append((parent, rule.function(xp, g, *rule.pick(saved))))
-        return gradients
+            return zip(parents, rules.function(recorder, g, skip, *recorder.as_tensors(self)))
+        return zip(parents, rules.call(self.xp, g, skip, *self.intact()))
 
     def intact(self) -> list[Any]:
         """The saved values, provided that they are still what the forward pass saw."""
@@ -79,23 +93,23 @@ class Node:
 
     def release(self) -> None:
         """Let go of the saved values. A node that saved none, such as a sum, can be walked again."""
-        if self.watched or (self.op and self.op.saves_inputs):
+        if self.watched or (self.derivative and self.derivative.saves_input):
             self.saved, self.watched = None, ()
 
     # The rest is what PyTorch shows of a `grad_fn`.
 
     def name(self) -> str:
-        if self.op is None:
+        if self.derivative is None:
             return self.label or "AccumulateGrad"
-        return self.label or "".join(word.capitalize() for word in self.op.name.split("_")) + "Backward0"
+        return self.label or "".join(word.capitalize() for word in self.derivative.op.name.split("_")) + "Backward0"
 
     @property
     def next_functions(self) -> tuple[tuple[Node, int], ...]:
-        return tuple((parent, 0) for parent, _ in self.edges)
+        return tuple((parent, 0) for parent in self.parents)
 
     @property
     def variable(self) -> Any:
-        if self.edges or self.keeper is None:
+        if self.parents or self.keeper is None:
             raise AttributeError("only the node of a leaf tensor has a variable")
         return self.keeper()
 

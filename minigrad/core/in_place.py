@@ -67,7 +67,7 @@ def is_recorded(name: str, target: Tensor, sources: tuple[Any, ...]) -> bool:
     owner = target if target._base is None else target._base
     if not any(isinstance(each, Variable) and node_of(each) for each in (target, owner, *sources)):
         return False
-    if owner._node is not None and not owner._node.edges:
+    if owner._node is not None and not owner._node.parents:
         what = "a leaf Variable" if owner is target else "a view of a leaf Variable"
         raise RuntimeError(
             f"{name}: {what} that requires grad is being used in an in-place operation (shape {target._array.shape}). "

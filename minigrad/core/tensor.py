@@ -87,7 +87,7 @@ class Tensor(Methods, metaclass=TensorClass):
             self._node, self._base = Node(self._array), None
             self._node.keeper = weakref.ref(self)
         elif not requires_grad and node is not None:
-            if node.edges:
+            if node.parents:
                 raise RuntimeError("you can only change requires_grad flags of leaf variables. Use detach() instead.")
             self._node = node.keeper = None
         return self
@@ -95,7 +95,7 @@ class Tensor(Methods, metaclass=TensorClass):
     @property
     def grad_fn(self) -> Node | None:
         node = node_of(self)
-        return node if node is not None and node.edges else None
+        return node if node is not None and node.parents else None
 
     @property
     def is_leaf(self) -> bool:
@@ -103,7 +103,7 @@ class Tensor(Methods, metaclass=TensorClass):
 
     @property
     def grad(self) -> Any:
-        if self._grad is None and self._node is not None and self._node.keeper is None and self._node.edges:
+        if self._grad is None and self._node is not None and self._node.keeper is None and self._node.parents:
             warnings.warn(
                 "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed, and backward() does not "
                 "fill it. Call retain_grad() on the tensor first, or read the .grad of the leaf that it came from.",
@@ -161,7 +161,7 @@ class Tensor(Methods, metaclass=TensorClass):
         if new is old:  # x.data -= y
             return
         alike = (new.shape, new.dtype, type(new)) == (old.shape, old.dtype, type(old))
-        if node is not None and (new.dtype.kind != "f" or (node.edges and not alike)):
+        if node is not None and (new.dtype.kind != "f" or (node.parents and not alike)):
             raise RuntimeError(
                 f"data: {new.dtype} {new.shape} cannot replace the values of a tensor that requires grad"
             )
@@ -244,7 +244,7 @@ class Tensor(Methods, metaclass=TensorClass):
         was = wrap(self._array, node, self._stamp)
         was._base, was._base_node = self._base, getattr(self, "_base_node", None)
         new = view(was)
-        if node is not None and not (node.edges and new._node):
+        if node is not None and not (node.parents and new._node):
             raise RuntimeError("a tensor that requires grad changes shape in place only as a recorded non-leaf")
         self._array, self._node, self._base, self._base_node = new._array, new._node, new._base, new._base_node
         return self
@@ -318,7 +318,7 @@ class Tensor(Methods, metaclass=TensorClass):
 
     def __repr__(self) -> str:
         node = node_of(self)
-        return text_of(self._array, node and (f"grad_fn=<{node.name()}>" if node.edges else "requires_grad=True"))
+        return text_of(self._array, node and (f"grad_fn=<{node.name()}>" if node.parents else "requires_grad=True"))
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if not self._array.ndim else object.__format__(self, spec)

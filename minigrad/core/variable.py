@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from minigrad.backend.aliasing import is_view_of, locate
-from minigrad.backend.cpu import CPU, quiet
+from minigrad.backend.cpu import CPU
 from minigrad.backend.devices import VOCABULARIES, device_of
 from minigrad.backend.vocabulary import Array
 from minigrad.core.grad_mode import mode
@@ -51,11 +49,12 @@ def apply(op: Operation, *args: Any) -> Tensor:
     >>> apply(elementary.exp, minigrad.zeros(2, requires_grad=True))
     tensor([1., 1.], grad_fn=<ExpBackward0>)
     """
-    values, array_type, needs_grad = [], None, False
+    values: list[Any] = []
+    positions, array_type = [], None
     for arg in args:
         if isinstance(arg, Variable):
             if (arg._node if arg._base is None else node_of(arg)) is not None:
-                needs_grad = True
+                positions.append(len(values))
             arg = arg._array
             if type(arg) is not array_type:
                 if array_type is not None:
@@ -64,38 +63,37 @@ def apply(op: Operation, *args: Any) -> Tensor:
         values.append(arg)
 
     try:
-        y = quiet().run(op.forward, VOCABULARIES[array_type], *values)
+        y = op.kernel.call(VOCABULARIES[array_type], *values)
     except (ValueError, TypeError, OverflowError) as error:
         raise RuntimeError(_complaint(op, args, error)) from error
-    if isinstance(y, np.generic):  # NumPy turns 0-d results into scalars
-        y = np.asarray(y)
 
     result = wrap(y)
     if op.is_view and is_view_of(y, values[0]):
         _tie(result, args[0])
     elif not (op.is_elementwise or y.flags.c_contiguous):
         result._array = y.copy()
-    if needs_grad and mode.enabled and op.gradients and y.dtype.kind == "f":
-        result._node = record(op, args, result)
+    if positions and mode.enabled and y.dtype.kind == "f":
+        result._node = record(op, args, result, positions)
     return result
 
 
-def record(op: Operation, args: Sequence[Any], result: Variable) -> Node | None:
-    """Make the node for `result = op(*args)`, saving only what the rules that will run ask for."""
-    offered = (*args, result, args[0]._array.shape if op.reads_shape else None)
-    saved: list[Any] = [None] * len(offered)
-    edges, watched = [], []
-    for rule in op.rules(len(args)):
-        arg = args[rule.position]
-        if isinstance(arg, Variable) and arg._node is not None:
-            edges.append((arg._node, rule))
-            for place in rule.reads:
-                value = offered[place]
-                if isinstance(value, Variable):
-                    watched.append((place, value._stamp, value._node))
-                    value = value._array
-                saved[place] = value
-    return Node(result._array, op, edges, saved, watched) if edges else None
+def record(op: Operation, args: Sequence[Any], result: Variable, positions: list[int] | None = None) -> Node | None:
+    """Make the node for `result = op(*args)`, where the arguments at `positions` need a gradient."""
+    if positions is None:
+        positions = [i for i, arg in enumerate(args) if isinstance(arg, Variable) and arg._node is not None]
+    derivative = op.derivative(len(args), *positions)
+    saved: list[Any] = []
+    parents, watched = [], []
+    for rule in derivative.rules:
+        parents.append(args[rule.position]._node)
+    offered = (*args, result, args[0]._array.shape if derivative.saves_shape else None)
+    for place in derivative.saves:
+        value = offered[place]
+        if isinstance(value, Variable):
+            watched.append((len(saved), value._stamp, value._node))
+            value = value._array
+        saved.append(value)
+    return Node(result._array, derivative, parents, saved, watched) if parents else None
 
 
 def named(result: Tensor, label: str) -> Tensor:

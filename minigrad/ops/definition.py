@@ -24,10 +24,10 @@ and uses only operators and those words of `xp` that are operations too, so that
 from collections.abc import Callable
 from functools import lru_cache, partial
 from inspect import CO_VARARGS
-from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from minigrad.backend.vocabulary import Array, Vocabulary
+from minigrad.kernels.kernel import Kernel
 
 XP: TypeAlias = Vocabulary
 Formula: TypeAlias = Callable[..., Array]
@@ -42,18 +42,46 @@ def _parameters(function: Formula) -> list[str]:
     return [*names, "*" + code.co_varnames[code.co_argcount]] if code.co_flags & CO_VARARGS else names
 
 
-class Rule:
-    """The derivative for the argument at `position`. `reads` are places in `[*arguments, y, x_shape]`."""
+class Rule(NamedTuple):
+    """The derivative for the argument at `position`. `reads` says which of the saved values it takes."""
 
-    __slots__ = ("function", "pick", "position", "reads")
+    position: int
+    function: Formula
+    reads: list[int]
 
-    def __init__(self, function: Formula, position: int, reads: list[int]) -> None:
-        self.function, self.position, self.reads = function, position, reads
-        self.pick: Callable[[list[Any]], Any]
-        if len(reads) > 1:
-            self.pick = itemgetter(*reads)
-        else:  # a slice, so that the result is a sequence here too
-            self.pick = itemgetter(slice(reads[0], reads[0] + 1) if reads else slice(0))
+
+class Derivative:
+    """The rules for those arguments of a call that need a gradient, and the values to save for them."""
+
+    def __init__(self, op: "Operation", count: int, *positions: int) -> None:
+        places = {"y": [count], "x_shape": [count + 1], "i": []}  # in [*arguments, y, x_shape]
+        for position, name in enumerate(op.parameters):
+            places[name] = list(range(position, count)) if name.startswith("*") else [position]
+        self.op, self.rules = op, list[Rule]()
+        saved: dict[int, int] = {}
+        for position in positions:
+            name = op.parameter_at(position)
+            if name in op.gradients:
+                function = op.gradients[name]
+                wanted = _parameters(function)[2:]
+                reads = [saved.setdefault(place, len(saved)) for parameter in wanted for place in places[parameter]]
+                function = partial(function, i=position - places[name][0]) if "i" in wanted else function
+                self.rules.append(Rule(position, function, reads))
+        self.saves, self.saves_shape = list(saved), count + 1 in saved
+        self.place_of_y = saved.get(count)
+        self.saves_input = any(op.parameter_at(place) in op.gradients for place in saved if place < count)
+        self.kernel = _kernel(partial(_follow, self.rules), *op.gradients.values())
+
+
+def _follow(rules: list[Rule], xp: XP, g: Array, skip: tuple[int, ...], *saved: Any) -> tuple[Array, ...]:
+    """The gradient that each rule gives, except for the rules whose numbers are in `skip`."""
+    chosen = [rule for i, rule in enumerate(rules) if i not in skip] if skip else rules
+    return tuple([function(xp, g, *map(saved.__getitem__, reads)) for _, function, reads in chosen])
+
+
+def _kernel(function: Formula, *formulas: Formula) -> Kernel:
+    """Only minigrad's own formulas are known to depend on nothing but their arguments, as native code requires."""
+    return Kernel(function, all(each.__module__.startswith(f"{__package__}.") for each in formulas))
 
 
 class Operation:
@@ -64,8 +92,8 @@ class Operation:
         self.is_elementwise, self.is_view = is_elementwise, is_view
         self.parameters = _parameters(forward)[1:]
         self.gradients: dict[str, Formula] = {}
-        self.saves_inputs = self.reads_shape = False
-        self.rules = lru_cache(maxsize=32)(self._rules)
+        self.kernel = Kernel(forward, may_compile=False) if is_view else _kernel(forward, forward)
+        self.derivative = lru_cache(maxsize=32)(partial(Derivative, self))
         self.__doc__ = forward.__doc__
         OPERATIONS.setdefault(self.name, self)
 
@@ -78,25 +106,13 @@ class Operation:
             if unknown:
                 raise TypeError(f"{self.name}: a rule names {sorted(unknown)}, but its inputs are {self.parameters}")
             self.gradients.update(dict.fromkeys(inputs, rule))
-            self.saves_inputs |= any(name in self.gradients for name in reads)
-            self.reads_shape |= "x_shape" in reads
-            self.rules.cache_clear()
+            self.derivative.cache_clear()
             return rule
 
         return register
 
-    def _rules(self, count: int) -> list[Rule]:
-        """The rules for a call with `count` arguments, with names turned into positions."""
-        places = {"y": [count], "x_shape": [count + 1], "i": []}
-        for position, name in enumerate(self.parameters):
-            places[name] = list(range(position, count)) if name.startswith("*") else [position]
-        rules = []
-        for name, function in self.gradients.items():
-            wanted = _parameters(function)[2:]
-            reads = [place for parameter in wanted for place in places[parameter]]
-            for i, position in enumerate(places[name]):
-                rules.append(Rule(partial(function, i=i) if "i" in wanted else function, position, reads))
-        return rules
+    def parameter_at(self, position: int) -> str:
+        return self.parameters[min(position, len(self.parameters) - 1)]
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"

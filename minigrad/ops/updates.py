@@ -1,37 +1,45 @@
 """The optimizers' mathematics. Each function advances its state in place and returns the step to subtract.
 
 They work element by element, so `p` and `g` may be part of one parameter or many parameters end to end.
-`p` is read only for weight decay, and is None without it.
+`p` is read only for weight decay, and is None without it. `rates` are the numbers that change from step to step.
 """
 
 import math
+from collections.abc import Sequence
 
 from minigrad.backend.vocabulary import Array
 from minigrad.ops.definition import XP
 
 
 def sgd(
-    xp: XP, p: Array, g: Array, state: list[Array],
-    first: bool, lr: float, momentum: float, dampening: float, weight_decay: float, nesterov: bool, maximize: bool,
+    xp: XP, p: Array, g: Array, state: Sequence[Array], rates: Array,
+    weight_decay: float, dampening: float, nesterov: bool, maximize: bool,
 ) -> Array:  # fmt: skip
-    """v ← momentum · v + g;  p ← p − lr · v"""
+    """v ← momentum · v + (1 − dampening) · g;  p ← p − lr · v"""
+    lr, momentum = rates[0], rates[1]
     if maximize:
         g = -g
     if weight_decay:
         g = g + weight_decay * p
-    if momentum:
-        (velocity,) = state
+    for velocity in state:  # there is none without momentum
         velocity *= momentum
-        velocity += (1 - dampening) * g if dampening and not first else g
+        velocity += (1 - dampening) * g if dampening else g
         g = g + momentum * velocity if nesterov else velocity
     return lr * g
 
 
+def adam_rates(step: float, lr: float, beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
+    """m and v start at 0, so early on they are too small by 1 − βᵗ. Scaling lr and ε makes up for that."""
+    unbias = math.sqrt(1 - beta2**step)
+    return lr, lr * unbias / (1 - beta1**step), eps * unbias
+
+
 def adam(
-    xp: XP, p: Array, g: Array, state: list[Array],
-    step: float, lr: float, beta1: float, beta2: float, eps: float, weight_decay: float, decoupled: bool, maximize: bool,
+    xp: XP, p: Array, g: Array, state: Sequence[Array], rates: Array,
+    weight_decay: float, beta1: float, beta2: float, decoupled: bool, maximize: bool,
 ) -> Array:  # fmt: skip
-    """m ← β₁m + (1 − β₁)g;  v ← β₂v + (1 − β₂)g²;  p ← p − lr · m̂ / (√v̂ + ε), where ˆ undoes the bias toward 0"""
+    """m ← β₁m + (1 − β₁)g;  v ← β₂v + (1 − β₂)g²;  p ← p − lr · m / (√v + ε)"""
+    lr, scaled_lr, scaled_eps = rates[0], rates[1], rates[2]
     if maximize:
         g = -g
     if weight_decay and not decoupled:
@@ -42,6 +50,5 @@ def adam(
     v += (1 - beta2) * g * g
     if len(state) == 3:  # AMSGrad divides by the largest v so far
         v = state[2][...] = xp.maximum(state[2], v)
-    unbias = math.sqrt(1 - beta2**step)
-    change = lr * unbias / (1 - beta1**step) * m / (xp.sqrt(v) + eps * unbias)
-    return change + lr * weight_decay * p if weight_decay and decoupled else change
+    change = scaled_lr * m / (xp.sqrt(v) + scaled_eps)
+    return change + lr * (weight_decay * p) if weight_decay and decoupled else change

@@ -47,9 +47,12 @@ class Adam(PackedOptimizer):
         )
 
     def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
-        step, decay, (beta1, beta2) = bundle.steps.item(0) + 1, float(group["weight_decay"]), group["betas"]
-        rates = float(group["lr"]), float(beta1), float(beta2), float(group["eps"])
-        bundle.update(updates.adam, decay != 0, step, *rates, decay, group["decoupled_weight_decay"], group["maximize"])
+        step, beta1, beta2 = bundle.steps.item(0) + 1, float(group["betas"][0]), float(group["betas"][1])
+        rates, decay = (
+            updates.adam_rates(step, float(group["lr"]), beta1, beta2, group["eps"]),
+            float(group["weight_decay"]),
+        )
+        bundle.update(updates.adam, rates, decay, beta1, beta2, group["decoupled_weight_decay"], group["maximize"])
         bundle.steps.fill(step)
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backend.cpu import quiet
-from minigrad.backend.packing import SMALL, Pack
+from minigrad.kernels.packing import MOST_MEMBERS, SMALL, Pack
 from minigrad.core.grad_mode import enable_grad
 from minigrad.core.graph import clock
 from minigrad.core.tensor import Tensor
@@ -22,28 +21,28 @@ class Bundle:
     """Parameters that are updated in one go. Their state tensors become views into a Pack."""
 
     def __init__(
-        self, params: list[Tensor], states: list[dict[str, Any]], names: tuple[str, ...], steps: float
+        self, params: list[Tensor], states: dict[Tensor, dict[str, Any]], names: tuple[str, ...], steps: float
     ) -> None:
-        self.params, self.arrays = params, [param._array for param in params]
+        self.params = params
         buffers = [name for name in names if name != "step"]
-        self.pack = Pack(self.arrays, len(buffers))
+        self.pack = Pack([param._array for param in params], len(buffers))
         self.steps = np.full(len(params), steps, np.float32)
         homes = {name: self.pack.parts(flat) for name, flat in zip(buffers, self.pack.state, strict=True)}
         homes["step"] = [self.steps[i, ...] for i in range(len(params))]
         for name in names:
-            for state, home in zip(states, homes[name], strict=True):
+            for state, home in zip(map(states.__getitem__, params), homes[name], strict=True):
                 if isinstance(state.get(name), Tensor):
                     wrap(home).copy_(state[name].detach())
                     state[name].data = wrap(home)
                 else:
                     state[name] = wrap(home)
 
-    def update(self, rule: Callable[..., Any], decays: bool, *settings: Any) -> None:
+    def update(self, rule: Callable[..., Any], *settings: Any) -> None:
         grads, now = [], next(clock)
         for param in self.params:
             grads.append(param._grad._array)  # type: ignore[union-attr]
             param._stamp[0] = now
-        quiet().run(self.pack.update, rule, self.arrays, grads, decays, *settings)
+        self.pack.update(rule, grads, *settings)
 
 
 class Plan:
@@ -59,8 +58,9 @@ class Plan:
             steps = float(own.get("step", any(own.get(name) is not None for name in names)))
             alike.setdefault((steps, array.dtype, type(array), array.size > SMALL and id(param)), []).append(param)
         self.bundles = [
-            Bundle(members, [state[param] if names else {} for param in members], names, steps)
+            Bundle(members[i : i + MOST_MEMBERS], state, names, steps)
             for (steps, *_), members in alike.items()
+            for i in range(0, len(members), MOST_MEMBERS)
         ]
         self.names = names
         self.tensors = [*params, *(state[param][name] for param in params for name in names)]

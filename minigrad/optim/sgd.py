@@ -42,6 +42,7 @@ class SGD(PackedOptimizer):
         return ("momentum_buffer",) if group["momentum"] else ()
 
     def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
-        first, decay = not (bundle.pack.updates or bundle.steps[0]), float(group["weight_decay"])
-        rates = float(group["lr"]), float(group["momentum"]), float(group["dampening"])
-        bundle.update(updates.sgd, decay != 0, first, *rates, decay, group["nesterov"], group["maximize"])
+        is_first = not (bundle.pack.updates or bundle.steps[0])  # momentum starts as the gradient itself, undamped
+        dampening = 0.0 if is_first else float(group["dampening"])
+        rates, decay = (float(group["lr"]), float(group["momentum"]), 0.0), float(group["weight_decay"])
+        bundle.update(updates.sgd, rates, decay, dampening, group["nesterov"], group["maximize"])

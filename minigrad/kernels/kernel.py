@@ -1,0 +1,91 @@
+"""A function of arrays that speeds itself up."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigrad.backend.cpu import quiet
+from minigrad.backend.vocabulary import Vocabulary
+from minigrad.kernels import runtime
+from minigrad.kernels.emitter import emit
+from minigrad.kernels.fusion import fuse
+from minigrad.kernels.tracer import TYPES, Untraceable, trace
+
+# Every so many calls the arguments are looked at, and a kind of call that is seen so many times is compiled. The
+# period is prime so that it does not fall in step with a model's layers, and grows while compiling does not pay.
+PERIOD, LONGEST_PERIOD, SIGHTINGS = 37, 5000, 3
+MOST_VERSIONS = 48
+MOST_ARGUMENTS = 200
+LARGEST = 1 << 21  # elements; temporaries live until the end of a call
+
+
+def _kind(arg: Any) -> Any:
+    """What native code must assume of an argument: an array's layout, or anything else's value."""
+    if type(arg) is np.ndarray:
+        if arg.dtype in TYPES and 0 < arg.size <= LARGEST and arg.flags.aligned:
+            return arg.dtype, arg.shape, arg.strides
+    elif type(arg) is tuple:
+        if all(type(each) is int for each in arg):
+            return arg
+    elif arg is None or isinstance(arg, bool | int | float | str | np.dtype | Vocabulary) or callable(arg):
+        return type(arg), arg
+    raise Untraceable
+
+
+class Kernel:
+    """`call(*args)` is `function(*args)`, with NumPy's warnings off and with 0-d arrays in place of its scalars.
+
+    The function must depend on its arguments alone. Once it has often been called alike, `call` is replaced by
+    native code for that case, which hands any other case on to the `call` before it.
+    """
+
+    __slots__ = ("call", "countdown", "function", "period", "sightings", "versions")
+
+    def __init__(self, function: Callable[..., Any], may_compile: bool = True) -> None:
+        self.function = function
+        self.call: Callable[..., Any] = self._interpret
+        self.period, self.versions = PERIOD, 0
+        self.countdown = PERIOD if may_compile else -1
+        self.sightings: Counter[Any] = Counter()
+
+    def _interpret(self, *args: Any) -> Any:
+        self.countdown -= 1
+        if not self.countdown:
+            self._look_at(args)
+        result = quiet().run(self.function, *args)
+        if type(result) is tuple:
+            return tuple([np.asarray(each) if isinstance(each, np.generic) else each for each in result])
+        return np.asarray(result) if isinstance(result, np.generic) else result
+
+    def _look_at(self, args: tuple[Any, ...]) -> None:
+        self.countdown = self.period
+        try:
+            if len(args) > MOST_ARGUMENTS or len(self.sightings) > 10 * MOST_VERSIONS:
+                self.sightings.clear()
+                raise Untraceable
+            kinds = tuple(map(_kind, args))
+            self.sightings[kinds] += 1
+            if self.sightings[kinds] == SIGHTINGS:
+                self.compile(*args)
+        except Untraceable:
+            self._slow_down(self.period // 16)
+
+    def _slow_down(self, calls: int) -> None:
+        self.period = min(self.period + calls | 1, LONGEST_PERIOD)
+
+    def compile(self, *args: Any) -> None:
+        """Add native code for arguments like these, without calling the function on them."""
+        for arg in args:
+            _kind(arg)
+        program = quiet().run(trace, self.function, args)
+        if not runtime.is_available():
+            self.countdown = -1
+            return
+        if self.versions == MOST_VERSIONS:  # the program has moved on to other shapes
+            self.call, self.versions = self._interpret, 0
+            self.sightings.clear()
+            self._slow_down(self.period)
+        self.call = runtime.load(*emit(program, fuse(program), self.call))
+        self.versions += 1

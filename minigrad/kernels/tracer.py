@@ -1,0 +1,259 @@
+"""Record what a function does to NumPy arrays.
+
+The function runs on stand-ins, which pass everything on to NumPy and so learn each result's shape, type and layout.
+Arithmetic that IEEE 754 defines to the last bit becomes a `Map`, for native loops. The rest (exp, sums, matrix
+products) becomes a `Call` back into NumPy. So the program rounds exactly as the function does.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from minigrad.backend.cpu import CPU
+
+TYPES = {np.dtype(code) for code in ("?", "i4", "i8", "u8", "f4", "f8")}
+
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_EXACT = {  # for each ufunc that a native loop can do, on which kinds of element
+    **dict.fromkeys(("add", "subtract", "multiply", *_COMPARISONS), "fiu"),
+    **dict.fromkeys(("divide", "negative", "absolute", "sqrt", "maximum", "minimum"), "f"),
+    **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), "biu"),
+}
+
+
+class Untraceable(Exception):
+    """The function does something whose effect on other values of the same layout cannot be recorded."""
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A piece of memory: an argument, a constant, what a call returned, or room for what a map computes."""
+
+    origin: str
+    array: Any
+
+
+@dataclass
+class Map:
+    """out = name(*inputs), element by element, with each input first converted to its entry in `types`."""
+
+    name: str
+    out: Traced
+    inputs: Sequence[Traced]
+    types: Sequence[np.dtype]
+
+
+@dataclass
+class Call:
+    function: Callable[..., Any]
+    out: Traced
+    inputs: Sequence[Any]
+
+
+@dataclass
+class Program:
+    arguments: list[Any] = field(default_factory=list)
+    steps: list[Map | Call] = field(default_factory=list)
+    result: Any = None
+
+    def new(self, origin: str, array: Any) -> Traced:
+        return Traced(self, Buffer(origin, array), array)
+
+    def call(self, function: Callable[..., Any], *inputs: Any) -> Traced:
+        value = function(*map(_plain, inputs))
+        if any(isinstance(each, Traced) and np.may_share_memory(value, each.array) for each in inputs):
+            raise Untraceable
+        out = self.new("call", value)
+        self.steps.append(Call(function, out, inputs))
+        if isinstance(value, np.generic):
+            boxed = self.new("call", np.asarray(value))
+            self.steps.append(Call(np.asarray, boxed, [out]))
+            return boxed
+        return out
+
+    def map(self, name: str, out: Traced, inputs: Sequence[Any], types: Sequence[np.dtype]) -> Traced:
+        operands = [
+            each if isinstance(each, Traced) else self.new("constant", np.asarray(each, to))
+            for each, to in zip(inputs, types, strict=True)
+        ]
+        if not out.size or not out.array.flags.writeable or not _can_loop(operands, types, out.dtype):
+            raise Untraceable
+        for each in operands:  # NumPy would copy an input that the output overlaps
+            if each.buffer is out.buffer and each.place(out.shape) != out.place(out.shape):
+                raise Untraceable
+        self.steps.append(Map(name, out, operands, types))
+        return out
+
+
+def _plain(value: Any) -> Any:
+    return value.array if isinstance(value, Traced) else value
+
+
+def _can_loop(inputs: Sequence[Any], types: Sequence[np.dtype], result: np.dtype) -> bool:
+    """Whether the emitter knows these types, and the conversions between them."""
+    held = [each.dtype if isinstance(each, Traced) else to for each, to in zip(inputs, types, strict=True)]
+    return {*held, *types, result} <= TYPES and all(
+        old == new or old.kind == "b" or old.kind == new.kind == "f" for old, new in zip(held, types, strict=True)
+    )
+
+
+def _view(name: str) -> Callable[..., Traced]:
+    return lambda self, *args: self._viewed(getattr(self.array, name)(*args))
+
+
+def _called(name: str) -> Callable[..., Traced]:
+    def method(self: Traced, *args: Any, **options: Any) -> Traced:
+        function = getattr(np.ndarray, name)
+        return self.program.call(partial(function, **options) if options else function, self, *args)
+
+    return method
+
+
+def _basic(key: Any) -> tuple[Any, ...]:
+    """A key of slices and integers, which always gives a view."""
+    parts = key if type(key) is tuple else (key,)
+    if not all(part is None or part is ... or type(part) in (int, slice) for part in parts):
+        raise Untraceable
+    return parts if ... in parts else (*parts, ...)
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A stand-in for an array: a view of a buffer. It shows its layout, and refuses to show its values."""
+
+    def __init__(self, program: Program, buffer: Buffer, array: Any) -> None:
+        self.program, self.buffer, self.array = program, buffer, array
+        self.shape, self.strides, self.ndim, self.size = array.shape, array.strides, array.ndim, array.size
+        self.dtype, self.flags = array.dtype, array.flags
+
+    def place(self, shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+        """The offset into the buffer, and the strides when broadcast to `shape`, in bytes."""
+        strides = [stride * (length > 1) for stride, length in zip(self.strides, self.shape, strict=True)]
+        return CPU.address(self.array) - CPU.address(self.buffer.array), (0,) * (len(shape) - self.ndim) + (*strides,)
+
+    def __bool__(self, *args: Any, **kwargs: Any) -> Any:
+        raise Untraceable
+
+    __array__ = __bool__
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("__") else Untraceable
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    # Views
+
+    def _viewed(self, array: Any) -> Traced:
+        if not np.may_share_memory(array, self.array):  # reshaping has made a copy
+            raise Untraceable
+        same = array.__array_interface__ == self.array.__array_interface__
+        return self if same else Traced(self.program, self.buffer, array)
+
+    transpose, swapaxes, view = _view("transpose"), _view("swapaxes"), _view("view")
+    T = property(transpose)
+
+    def reshape(self, *shape: Any) -> Traced:
+        source = self if np.may_share_memory(self.array.reshape(*shape), self.array) else self.copy()
+        return source._viewed(source.array.reshape(*shape))
+
+    def ravel(self) -> Traced:
+        return (self if self.flags.c_contiguous else self.copy()).reshape(-1)
+
+    def __getitem__(self, key: Any) -> Traced:
+        return self._viewed(self.array[_basic(key)])
+
+    # Computing
+
+    dot, take, clip = _called("dot"), _called("take"), _called("clip")
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        target = self[key]
+        if np.broadcast_shapes(target.shape, np.shape(_plain(value))) != target.shape:
+            raise Untraceable
+        self.program.map("copy", target, [value], [self.dtype])
+
+    def astype(self, dtype: Any, order: Any = "K") -> Traced:
+        if not _can_loop([self], [np.dtype(dtype)], np.dtype(dtype)):
+            return self.program.call(np.ndarray.astype, self, dtype, order)
+        return self.program.map(
+            "copy", self.program.new("room", self.array.astype(dtype, order)), [self], [np.dtype(dtype)]
+        )
+
+    def copy(self) -> Traced:
+        return self.astype(self.dtype, "C")
+
+    def __pow__(self, exponent: Any) -> Traced:
+        if type(exponent) in (int, float) and exponent in (1, 2) and self.dtype.kind == "f":
+            return self * self if exponent == 2 else self.astype(self.dtype)
+        return self.program.call(operator.pow, self, exponent)  # the operator has shortcuts that the ufunc lacks
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Traced:
+        if method == "reduce":
+            return self._reduce(ufunc, **options)
+        (out,) = options.pop("out", [None])
+        if method != "__call__" or options or ufunc.nout != 1:
+            raise Untraceable
+        given = [
+            each.dtype if hasattr(each, "dtype") else np.dtype("?") if type(each) is bool else type(each)
+            for each in inputs
+        ]
+        *types, result = ufunc.resolve_dtypes((*given, None))
+        is_exact = types[0].kind in _EXACT.get(ufunc.__name__, "") and len(set(types)) == 1
+        if out is not None:
+            if not (is_exact and isinstance(out, Traced) and out.dtype == result):
+                raise Untraceable
+            if np.broadcast_shapes(out.shape, *(np.shape(_plain(each)) for each in inputs)) != out.shape:
+                raise Untraceable
+        elif is_exact and _can_loop(inputs, types, result):
+            out = self.program.new("room", np.asarray(ufunc(*map(_plain, inputs))))
+        else:
+            return self.program.call(ufunc, *inputs)
+        return self.program.map(ufunc.__name__, out, inputs, types)
+
+    def _reduce(self, ufunc: np.ufunc, axis: Any = 0, dtype: Any = None, keepdims: bool = False) -> Traced:
+        is_extreme = ufunc in (np.maximum, np.minimum) and self.dtype.kind == "f" and dtype is None
+        if not (is_extreme and axis == 0 and not keepdims and len(self) > 1):
+            return self.program.call(ufunc.reduce, self, axis, dtype, None, keepdims)
+        best, rest = self[0].copy(), self[1:]  # the order of a maximum does not matter: fold the rows into the first
+        folded = best._viewed(np.lib.stride_tricks.as_strided(best.array, rest.shape, (0, *best.strides)))
+        self.program.map(ufunc.__name__, folded, [folded, rest], [self.dtype] * 2)
+        return best
+
+    def __array_function__(self, function: Any, classes: Any, args: Any, options: Any) -> Traced:
+        if options:
+            raise Untraceable
+        if function is np.broadcast_to:
+            return self._viewed(np.broadcast_to(self.array, args[1]))
+        if function is np.dot:
+            return self.program.call(np.ndarray.dot, *args)
+        if function is np.where and len(args) == 3:
+            out = self.program.new("room", np.where(*map(_plain, args)))
+            return self.program.map("where", out, args, [np.dtype("?"), out.dtype, out.dtype])
+        if function is np.concatenate and args[1:] == (None,):
+            joined = self.program.new("room", np.concatenate([_plain(part) for part in args[0]], None))
+            for part, end in zip(args[0], accumulate(part.size for part in args[0]), strict=True):
+                joined[end - part.size : end].reshape(part.shape)[...] = part
+            return joined
+        raise Untraceable
+
+
+def trace(function: Callable[..., Any], args: Sequence[Any]) -> Program:
+    """The program for arguments of this layout. Edits in place are recorded, and not carried out."""
+    program = Program()
+    program.arguments = [program.new("argument", arg) if type(arg) is np.ndarray else arg for arg in args]
+    try:
+        program.result = function(*program.arguments)
+    except (ValueError, TypeError, IndexError, OverflowError) as error:  # the function itself will report bad input
+        raise Untraceable from error
+    results = program.result if type(program.result) is tuple else (program.result,)
+    if not all(isinstance(each, Traced) for each in results):
+        raise Untraceable
+    return program
