@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 
-def lacks(owner: str, name: str) -> str:
-    return f"minigrad does not implement {owner}.{name}; docs/api.md lists what it has of PyTorch"
+def lacks(name: str) -> str:
+    return f"minigrad does not implement {name}; docs/api.md lists what it has of PyTorch"
 
 
 def module_getattr(module: str) -> Callable[[str], NoReturn]:
@@ -13,6 +13,16 @@ def module_getattr(module: str) -> Callable[[str], NoReturn]:
     owner = module.replace("minigrad.vision", "torchvision").replace("minigrad", "torch")
 
     def refuse(name: str) -> NoReturn:
-        raise AttributeError(lacks(owner, name))
+        raise AttributeError(lacks(f"{owner}.{name}"))
 
     return refuse
+
+
+class Lacking:
+    """Stands in a class for a method that PyTorch's has."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.message = lacks(f"{owner.__name__}.{name}")
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise AttributeError(self.message)

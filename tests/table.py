@@ -137,6 +137,7 @@ for left, right in (
 ):  # fmt: skip
     rows("x @ y", x=left, y=right)
 rows("x.matmul(y)", "x.mm(y)", "x.mv(y[:, 0])", "x.mm(x.T)", "z.addmm(x, y, beta=2, alpha=3)", x=M, y=(4, 2), z=(2,))
+rows("x @ y.T", x=between(0, 1, 2, 256), y=between(0, 1, 4, 256))
 rows("x.bmm(y)", x=CUBE, y=(2, 4, 2))
 rows("x.dot(y)", "x.outer(y)", x=(3,), y=(3,))
 SQUARE = A([[3.0, 1.0, 0.5], [-1.0, 2.5, 0.2], [0.3, -0.7, 2.0]])

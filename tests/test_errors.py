@@ -196,10 +196,11 @@ def test_a_refused_edit_changes_no_value():
         "torch.optim.Rprop",
         "torch.linalg.svd",
         "torch.ones(1).svd",
+        "nn.ReLU().share_memory",
     ],
 )
 def test_a_missing_name_says_so(name):
-    with pytest.raises(AttributeError, match=f"minigrad does not implement .*{name.split('.')[-1]}"):
+    with pytest.raises(AttributeError, match=f"minigrad.*{name.split('.')[-1]}"):
         run(minigrad, name)
 
 

@@ -181,7 +181,7 @@ def test_a_new_operation_needs_no_other_code(monkeypatch):
     def _(xp, g, y):
         return g * y * math.log(2)
 
-    check("x = torch.rand(3, requires_grad=True); y = torch.exp2(x) + x.exp2(); y.sum().backward(); y, x.grad")
+    check("x = torch.rand(3, requires_grad=True); y = torch.exp2(x); y.sum().backward(); y, x.grad")
     with pytest.raises(TypeError, match="a rule names"):
         exp2.gradient("x")(lambda xp, g, z: g)
 

@@ -121,8 +121,8 @@ class CallNode(Node):
         pairs = zip(parent.shape[::-1], shape[::-1], strict=False)
         if len(shape) < len(parent.shape) or any(length not in (1, got) for length, got in pairs):
             raise RuntimeError(
-                f"Function {self.name()} returned an invalid gradient at index {place} - got {list(shape)} but expected "
-                f"shape compatible with {list(parent.shape)}. A gradient has the shape of its input."
+                f"Function {self.name()} returned an invalid gradient at index {place} - got {list(shape)} but "
+                f"expected shape compatible with {list(parent.shape)}. A gradient has the shape of its input."
             )
         return gradient
 
@@ -223,7 +223,7 @@ class _NotTwice(Function):
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a `backward` that the graph cannot follow, so that a second derivative is an error and not a wrong number."""
+    """Mark a `backward` that the graph cannot follow, so that a second derivative is an error, never wrong."""
 
     @functools.wraps(backward)
     def marked(ctx: Any, *upstream: Any) -> Any:

@@ -51,10 +51,9 @@ def _vectors(v: Any, matching: Tensors) -> Tensors:
             raise RuntimeError("The vector v can only be None if what it multiplies has a single element")
         return (matching[0].new_ones(matching[0].shape),)
     vectors = _tensors(v, "vector v")
-    if [each.shape for each in vectors] != [each.shape for each in matching]:
-        raise RuntimeError(
-            f"v has shapes {[tuple(each.shape) for each in vectors]}, and should have {[tuple(each.shape) for each in matching]}"
-        )
+    found, expected = ([tuple(each.shape) for each in tensors] for tensors in (vectors, matching))
+    if found != expected:
+        raise RuntimeError(f"v has shapes {found}, and should have {expected}")
     return vectors
 
 

@@ -54,7 +54,7 @@ def _as_matrix(shape: Shape, axes: Axes, keepdims: bool) -> tuple[int | None, Sh
     """See a reduction as one over an axis of a matrix: that axis (None if it cannot be), the matrix, the result."""
     result = kept_shape(shape, axes) if keepdims else tuple(n for axis, n in enumerate(shape) if axis not in axes)
     reduced, others = count(shape, axes), math.prod(result)
-    if reduced and others > 1 and axes:
+    if reduced and others and axes and (others > 1 or reduced <= SAFE_RUN):
         if axes[-1] == len(axes) - 1:
             return 0, (reduced, others), result
         if axes[0] == len(shape) - len(axes) and reduced <= SHORT_ROW:
@@ -94,26 +94,23 @@ class NumPyVocabulary(Vocabulary):
     def sum(self, x: Array, axes: Axes, keepdims: bool) -> Array:
         dtype = x.dtype
         if dtype.char in "fd" and x.flags.c_contiguous:
-            if len(axes) == x.ndim and 0 < x.size <= BLOCK_ROWS:
-                return np.dot(_constant(1, (1, x.size), dtype), x.reshape(-1)).reshape((1,) * x.ndim * keepdims)
-            if len(axes) == x.ndim:
-                return np.add.reduce(x, None, None, None, keepdims)  # pairwise, so it is accurate
             axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
             if axis == 0:
-                return _sum_rows(x.reshape(matrix)).reshape(result)
+                total = _sum_rows(x.reshape(matrix))
+                return total if len(result) == 1 else total.reshape(result)
             if axis == 1:
                 return x.reshape(matrix).dot(_constant(1, matrix[1], dtype)).reshape(result)
-            if axes == (x.ndim - 1,):
-                return np.add.reduce(x, axes, None, None, keepdims)
+            if axes == (x.ndim - 1,) or x.size == count(x.shape, axes):
+                return np.add.reduce(x, axes, keepdims=keepdims)  # pairwise, so it is accurate
         if dtype.char == "e" or (dtype.char == "f" and count(x.shape, axes) > BLOCK_ROWS):
-            return np.add.reduce(x, axes, np.float64, None, keepdims).astype(dtype)
-        return np.add.reduce(x, axes, dtype, None, keepdims)
+            return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(dtype)
+        return np.add.reduce(x, axes, dtype, keepdims=keepdims)
 
     def _extreme(self, ufunc: np.ufunc, x: Array, axes: Axes, keepdims: bool) -> Array:
         axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
         if axis == 1 and matrix[0] > matrix[1]:
             return ufunc.reduce(x.reshape(matrix).T.copy()).reshape(result)
-        return ufunc.reduce(x, axes, None, None, keepdims)
+        return ufunc.reduce(x, axes, keepdims=keepdims)
 
     def max(self, x: Array, axes: Axes, keepdims: bool) -> Array:
         return self._extreme(np.maximum, x, axes, keepdims)
@@ -141,7 +138,12 @@ class NumPyVocabulary(Vocabulary):
         return y
 
     def matmul(self, a: Array, b: Array) -> Array:
-        return a.dot(b) if a.ndim == b.ndim == 2 else np.matmul(a, b)  # `dot` starts up faster
+        if a.ndim != 2 or b.ndim != 2:
+            return np.matmul(a, b)
+        rows, inner = a.shape
+        if inner >= 256 and 1 < rows <= min(128, b.shape[1] // 2) and b.flags.f_contiguous:
+            return b.T.dot(a.T).T.copy()  # a small batch through a wide layer: OpenBLAS does better this way round
+        return a.dot(b)  # it starts up faster than matmul
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
         # `add.at` has a fast loop only for one flat index, so turn keys made of index arrays into that.

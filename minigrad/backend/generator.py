@@ -18,6 +18,11 @@ _STATE = struct.Struct("<624I I Q ? d")  # the twister's words and position, the
 _LOW_53_BITS = np.array((1 << 53) - 1, np.uint64)
 
 
+def below(words: Array, p: float) -> Array:
+    """Where the float64 uniform that each pair of words makes is below p, compared as whole numbers."""
+    return (words[::2] & 0x1FFFFF) * (1 << 32) + words[1::2] < math.ceil(p * 2.0**53)
+
+
 class Stream:
     """A seeded stream of 32-bit words, and the flat NumPy arrays that each distribution makes of them."""
 
@@ -54,18 +59,18 @@ class Stream:
         self._twister.state = {"bit_generator": "MT19937", "state": {"key": np.array(key, np.uint32), "pos": position}}
         self._spare_normal = spare if has_spare else None
 
-    def _words(self, n: int) -> Array:
+    def words(self, n: int) -> Array:
         return self._twister.random_raw(n)
 
     def _double_words(self, n: int) -> Array:
         """64 bits from each pair of words, the first one high: which is how big-endian memory reads."""
-        return self._words(2 * n).astype(">u4").view(">u8").astype(np.uint64)
+        return self.words(2 * n).astype(">u4").view(">u8").astype(np.uint64)
 
     def _unit(self, n: int, dtype: Any) -> Array:
         """Uniform on [0, 1), with as many random bits as the type has digits."""
         if dtype == np.float64:
             return (self._double_words(n) & _LOW_53_BITS) * 2.0**-53
-        return (self._words(n).astype(np.int32) & 0xFFFFFF).astype(np.float32) * 2.0**-24
+        return (self.words(n).astype(np.int32) & 0xFFFFFF).astype(np.float32) * 2.0**-24
 
     def uniform(self, n: int, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
         values = self._unit(n, dtype)
@@ -107,19 +112,16 @@ class Stream:
 
     def integers(self, n: int, low: int, high: int, wide: bool) -> Array:
         """From [low, high). A `wide` draw takes 64 bits, so that a large range is covered evenly."""
-        words = self._double_words(n) if wide else self._words(n)
+        words = self._double_words(n) if wide else self.words(n)
         return (words % np.uint64(high - low)).view(np.int64) + low
 
     def bernoulli(self, n: int, p: float) -> Array:
-        """Where a float64 uniform is below p, compared as whole numbers."""
-        bits = self._double_words(n)
-        bits &= _LOW_53_BITS
-        return bits < math.ceil(p * 2.0**53)
+        return below(self.words(2 * n), p)
 
     def permutation(self, n: int) -> Array:
         """Fisher–Yates, from the front."""
         order = list(range(n))
         front = np.arange(max(n - 1, 0))
-        for i, j in enumerate((front + self._words(len(front)).view(np.int64) % (n - front)).tolist()):
+        for i, j in enumerate((front + self.words(len(front)).view(np.int64) % (n - front)).tolist()):
             order[i], order[j] = order[j], order[i]
         return np.array(order, np.int64)

@@ -26,8 +26,7 @@ class _Finder:
         if name.partition(".")[0] not in ALIASES:
             return None
         if find_spec(_real_name(name)) is None:
-            owner, _, last = name.rpartition(".")
-            raise ModuleNotFoundError(lacks(owner, last))
+            raise ModuleNotFoundError(lacks(name))
         return ModuleSpec(name, cls)  # type: ignore[arg-type]
 
     @staticmethod

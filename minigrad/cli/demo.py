@@ -34,7 +34,8 @@ def demo() -> int:
         print(f"  {name:<9} all {parameter.numel():>4} derivatives agree")
 
     print(f"\nTraining on {len(train)} handwritten digits")
-    loader, optimizer = DataLoader(train, batch_size=32, shuffle=True), optim.Adam(model.parameters(), lr=0.01)
+    loader: DataLoader = DataLoader(train, batch_size=32, shuffle=True)
+    optimizer = optim.Adam(model.parameters(), lr=0.01)
     start = time.perf_counter()
     for epoch in range(1, EPOCHS + 1):
         total = 0.0

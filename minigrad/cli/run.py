@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from minigrad.cli import aliasing
+from minigrad.missing import lacks
 
 
 def run(program: str, args: Sequence[str]) -> int:
@@ -30,6 +31,8 @@ def run(program: str, args: Sequence[str]) -> int:
     try:
         exec(compile(source, str(path), "exec", dont_inherit=True), vars(main))
     except Exception as error:
+        if isinstance(error, ImportError) and (error.name or "").startswith("minigrad"):
+            error.add_note(lacks("that name"))
         own_frames = error.__traceback__ and error.__traceback__.tb_next  # the traceback starts in the program
         sys.excepthook(type(error), error.with_traceback(own_frames), own_frames)
         return 1

@@ -177,7 +177,7 @@ def backward(
     found = gradients(outputs, upstream, retain_graph, create_graph, inputs)
     keepers = None if inputs is None else {tensor._node: tensor for tensor in inputs}
     for node, gradient in found.items():
-        tensor = node.keeper and node.keeper() if keepers is None else keepers.get(node)
+        tensor: Any = node.keeper and node.keeper() if keepers is None else keepers.get(node)
         if tensor is None:
             continue
         if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):

@@ -29,7 +29,7 @@ class Switch:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if args and callable(args[0]):  # the decorator without parentheses
-            return cls()(args[0])
+            return cls()(args[0])  # type: ignore[call-arg]
         return super().__new__(cls)
 
     def __init__(self, enabled: bool, inference: bool | None = None) -> None:

@@ -21,6 +21,7 @@ from minigrad.core.functions import (
 from minigrad.core.functions.promotion import OPERAND_TYPES
 from minigrad.core.in_place import in_place
 from minigrad.core.variable import Variable
+from minigrad.ops import OPERATIONS
 
 
 def _operator(function: Callable[..., Any]) -> Any:
@@ -35,7 +36,12 @@ def _over(numerator: Any, tensor: Any) -> Any:
     return tensor.reciprocal() * numerator  # as PyTorch rounds it
 
 
-class Methods(Variable):
+# A newly written elementwise operation is a method at once, with no line below.
+_AUTOMATIC = {name: function for name in OPERATIONS if (function := pointwise.automatic(name))}
+_Automatic: Any = type("_Automatic", (), {"__slots__": (), **_AUTOMATIC})
+
+
+class Methods(Variable, _Automatic):
     __slots__ = ()
 
     abs, acos, add, addcdiv = pointwise.abs, pointwise.acos, pointwise.add, pointwise.addcdiv

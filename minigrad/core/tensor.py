@@ -6,7 +6,6 @@ import copy
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import MethodType
 from typing import Any, Self
 
 import numpy as np
@@ -21,14 +20,25 @@ from minigrad.core.methods import Methods
 from minigrad.core.printing import text_of
 from minigrad.core.size import Size
 from minigrad.core.variable import Variable, node_of, wrap
-from minigrad.missing import lacks
 
 
 class TensorClass(type):
-    """Makes `print(type(x))` say what it says in PyTorch."""
+    """Names tensors as PyTorch does in `print(type(x))`, and as minigrad's in Python's own errors.
+
+    That gives "'minigrad.Tensor' object has no attribute ..." without a `__getattr__`, which would slow every
+    attribute of every tensor.
+    """
+
+    def __init__(cls, name: str, *args: Any, **kwargs: Any) -> None:
+        super().__init__(name, *args, **kwargs)
+        vars(type)["__name__"].__set__(cls, f"minigrad.{name}")
+
+    @property
+    def __name__(cls) -> str:  # type: ignore[override]
+        return cls.__qualname__.rpartition(".")[2]
 
     def __repr__(cls) -> str:
-        name = f"{cls.__module__}.{cls.__name__}"
+        name = f"{cls.__module__}.{cls.__qualname__}"
         return f"<class '{name.replace('minigrad.core.tensor', 'torch').replace('minigrad.', 'torch.')}'>"
 
 
@@ -46,7 +56,7 @@ class Tensor(Methods, metaclass=TensorClass):
 
     def __new__(cls, *args: Any, device: Any = None) -> Any:
         dtype = getattr(cls, "element_type", dtypes.get_default_dtype())
-        if len(args) == 1 and isinstance(args[0], Variable) and cls is Tensor and device is None:
+        if len(args) == 1 and isinstance(args[0], Tensor) and cls is Tensor and device is None:
             return args[0][...]
         if len(args) == 1 and not isinstance(args[0], int | np.integer | Size):
             if isinstance(args[0], float):
@@ -258,12 +268,6 @@ class Tensor(Methods, metaclass=TensorClass):
     def t_(self) -> Self:
         return self._become(Tensor.t)
 
-    def __getattr__(self, name: str) -> Any:
-        function = pointwise.automatic(name)
-        if function is None:
-            raise AttributeError(f"'Tensor' object has no attribute '{name}': {lacks('Tensor', name)}")
-        return MethodType(function, self)
-
     # Python's and NumPy's protocols
 
     def tolist(self) -> Any:
@@ -318,7 +322,9 @@ class Tensor(Methods, metaclass=TensorClass):
 
     def __repr__(self) -> str:
         node = node_of(self)
-        return text_of(self._array, node and (f"grad_fn=<{node.name()}>" if node.parents else "requires_grad=True"))
+        if node is None:
+            return text_of(self._array, None)
+        return text_of(self._array, f"grad_fn=<{node.name()}>" if node.parents else "requires_grad=True")
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if not self._array.ndim else object.__format__(self, spec)

@@ -36,7 +36,7 @@ class Variable:
 
 def wrap(array: Array, node: Node | None = None, stamp: Stamp | None = None, cls: type | None = None) -> Tensor:
     """Make a tensor of an array, without copying."""
-    tensor = object.__new__(cls or Variable.result_class)
+    tensor: Tensor = object.__new__(cls or Variable.result_class)
     tensor._array, tensor._node, tensor._stamp = array, node, stamp or [0]
     tensor._grad = tensor._base = None
     return tensor
@@ -50,7 +50,8 @@ def apply(op: Operation, *args: Any) -> Tensor:
     tensor([1., 1.], grad_fn=<ExpBackward0>)
     """
     values: list[Any] = []
-    positions, array_type = [], None
+    array_type: Any = None
+    positions = []
     for arg in args:
         if isinstance(arg, Variable):
             if (arg._node if arg._base is None else node_of(arg)) is not None:

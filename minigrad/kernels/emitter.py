@@ -1,6 +1,5 @@
 """LLVM IR for a whole program, as a function that CPython can call: check the arguments, compute, return arrays."""
 
-import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -159,9 +158,7 @@ class _Emitter:
                 self._guard_array(arg, expected, expected.buffer in written)
                 self.objects[expected.buffer] = arg
             elif kind is float:  # by its bits, so that 0.0 is not −0.0
-                self._expect(
-                    "i64", (code.load("i64", arg, runtime.FLOAT_VALUE), *struct.unpack("q", struct.pack("d", expected)))
-                )
+                self._expect("i64", (code.load("i64", arg, runtime.FLOAT_VALUE), np.float64(expected).view(np.int64)))
             elif kind in (int, str, tuple):
                 same = self._api(
                     "i32", "PyObject_RichCompareBool", f"ptr {arg}, ptr {self._constant(expected)}, i32 {_EQUAL}"

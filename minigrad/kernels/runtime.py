@@ -84,7 +84,8 @@ def address_of(name: str) -> int:
 def load(ir: str, kept: list[Any]) -> Callable[..., Any]:
     """Compile the IR. The function that is returned keeps its machine code and the `kept` objects alive."""
     llvm, (cpu, features) = _llvm(), host()
-    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=1, jit=True)
+    # The loops are written as they should run, so LLVM's optimiser would only double the time to compile.
+    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=0, jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(ir), machine)
     engine.finalize_object()
     definition = _MethodDef(ENTRY.encode(), engine.get_function_address(ENTRY), _FASTCALL, None)

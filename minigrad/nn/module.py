@@ -11,7 +11,7 @@ from minigrad.core.functions.conversion import destination
 from minigrad.core.grad_mode import no_grad
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.tensor import Tensor, clear_grads
-from minigrad.missing import lacks
+from minigrad.missing import Lacking
 from minigrad.nn.members import Members
 from minigrad.nn.parameter import Parameter
 from minigrad.nn.state import IncompatibleKeys, compare
@@ -133,11 +133,16 @@ class Module:
         for names in self.__dict__.get("_names", {}).values():
             names.pop(name, None)
 
-    def __getattr__(self, name: str) -> Any:
-        if "_names" not in self.__dict__ and name.startswith("_forward"):
-            raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__()")
-        note = f": {lacks('nn.Module', name)}" if name.startswith(("register_", "share_", "bfloat")) else ""
-        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'{note}")
+    # The rest of PyTorch's Module
+
+    register_backward_hook, register_full_backward_hook, register_full_backward_pre_hook = (
+        Lacking(),
+        Lacking(),
+        Lacking(),
+    )
+    register_state_dict_pre_hook, register_state_dict_post_hook, share_memory = Lacking(), Lacking(), Lacking()
+    register_load_state_dict_pre_hook, register_load_state_dict_post_hook = Lacking(), Lacking()
+    bfloat16, compile, set_submodule, to_empty = Lacking(), Lacking(), Lacking(), Lacking()
 
     # Walking the tree
 

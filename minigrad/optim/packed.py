@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.kernels.packing import MOST_MEMBERS, SMALL, Pack
 from minigrad.core.grad_mode import enable_grad
 from minigrad.core.graph import clock
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import wrap
+from minigrad.kernels.packing import MOST_MEMBERS, SMALL, Pack
 from minigrad.optim.optimizer import Optimizer
 
 _array_of = attrgetter("_array")
@@ -83,8 +83,8 @@ def _check(param: Tensor, state: dict[str, Any], names: tuple[str, ...]) -> None
     for name, value in {"gradient": param._grad, **{name: state.get(name) for name in names if name != "step"}}.items():
         if value is not None and value.shape != param.shape:
             raise RuntimeError(
-                f"optimizer.step: a parameter of shape {tuple(param.shape)} has a {name} of shape {tuple(value.shape)}. "
-                "After resizing a parameter, or loading another model's state, make a new optimizer."
+                f"optimizer.step: a parameter of shape {tuple(param.shape)} has a {name} of shape "
+                f"{tuple(value.shape)}. After resizing it, or loading another model's state, make a new optimizer."
             )
 
 

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 TIMEOUT_SECONDS = 60
 LARGEST_BYTES = 1 << 30
@@ -33,9 +33,9 @@ def whole_or_absent(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def _matches(file: BinaryIO, checksum: str) -> bool:
+def _matches(file: Any, checksum: str) -> bool:
     file.seek(0)
-    return hashlib.file_digest(file, "md5" if len(checksum) == 32 else "sha256").hexdigest() == checksum  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "md5" if len(checksum) == 32 else "sha256").hexdigest() == checksum
 
 
 def download(url: str, path: Path, checksum: str) -> None:

@@ -61,7 +61,7 @@ class Normalize:
     def __call__(self, tensor: Tensor) -> Tensor:
         if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
             raise TypeError(
-                f"Normalize: expected a float tensor, not {getattr(tensor, 'dtype', type(tensor))}. Put ToTensor() first."
+                f"Normalize: expected a float tensor, not {getattr(tensor, 'dtype', type(tensor))}. Use ToTensor()."
             )
         if tensor.ndim < 3:
             raise ValueError(f"Normalize: expected an image of shape (..., C, H, W), not {tuple(tensor.shape)}")

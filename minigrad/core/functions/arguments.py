@@ -53,12 +53,13 @@ def integers(name: str, given: Any) -> Shape:
 def axis_of(name: str, dim: int, shape: Shape, extra: int = 0) -> int:
     """A dimension counted from the front. `extra` is 1 where the dimension is about to be added."""
     ndim = len(shape) + extra or 1
-    if not -ndim <= operator.index(dim) < ndim:
+    dim = operator.index(dim)
+    if not -ndim <= dim < ndim:
         raise IndexError(
             f"{name}: Dimension out of range (expected to be in range of [{-ndim}, {ndim - 1}], but got {dim}) "
             f"for a tensor of shape {shape}"
         )
-    return operator.index(dim) % ndim
+    return dim % ndim
 
 
 def axes_of(name: str, dim: Dims, shape: Shape) -> Axes:

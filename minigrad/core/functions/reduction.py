@@ -174,13 +174,16 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     return apply(reductions.logsumexp, x, axes_of("logsumexp", dim, x._array.shape), keepdim)
 
 
-def _normalising(op: Operation, input: Tensor, dim: int, dtype: Any) -> Tensor:
-    x = _in_dtype(op.name, input, dtype)
-    axes: Axes = (axis_of(op.name, dim, x._array.shape),)
-    if not x._array.size:
+def normalised(op: Operation, input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """softmax or log_softmax."""
+    x = input if dtype is None else _in_dtype(op.name, input, dtype)
+    array = array_of(op.name, x)
+    axes: Axes = (axis_of(op.name, dim, array.shape),)
+    if not array.size:
         return x.clone()
-    require_floating(op.name, x, NotImplementedError)
-    return apply(op, x, axes if x._array.ndim else ())
+    if array.dtype.kind != "f":
+        require_floating(op.name, x, NotImplementedError)
+    return apply(op, x, axes if array.ndim else ())
 
 
 @numpy_names
@@ -190,13 +193,13 @@ def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     >>> minigrad.zeros(4).softmax(0)
     tensor([0.2500, 0.2500, 0.2500, 0.2500])
     """
-    return _normalising(activations.softmax, input, dim, dtype)
+    return normalised(activations.softmax, input, dim, dtype)
 
 
 @numpy_names
 def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """The logarithm of `softmax`, without underflow."""
-    return _normalising(activations.log_softmax, input, dim, dtype)
+    return normalised(activations.log_softmax, input, dim, dtype)
 
 
 def _truth(op: Operation, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:

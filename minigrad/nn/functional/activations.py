@@ -74,9 +74,13 @@ def _implicit_dim(name: str, input: Tensor) -> int:
 
 def softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
     """Turn scores into probabilities that add up to 1 along `dim`."""
-    return reduction.softmax(input, _implicit_dim("softmax", input) if dim is None else dim, dtype)
+    return reduction.normalised(
+        activations.softmax, input, _implicit_dim("softmax", input) if dim is None else dim, dtype
+    )
 
 
 def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
     """The logarithm of `softmax`, without underflow."""
-    return reduction.log_softmax(input, _implicit_dim("log_softmax", input) if dim is None else dim, dtype)
+    return reduction.normalised(
+        activations.log_softmax, input, _implicit_dim("log_softmax", input) if dim is None else dim, dtype
+    )

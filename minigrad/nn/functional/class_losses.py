@@ -8,7 +8,7 @@ from minigrad.core.functions.reduction import log_softmax
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import apply, named, on_one_device
 from minigrad.nn.functional.losses import reduced, reduction_of
-from minigrad.ops import indexing, losses
+from minigrad.ops import activations, indexing, losses
 
 
 def _check_labels(name: str, input: Tensor, target: Tensor) -> None:
@@ -36,10 +36,6 @@ def _against_labels(
     _check_labels(name, log_p, target)
     labels, classes = cast(target, dtypes.int64), log_p._array.shape[log_p._array.ndim > 1]
     xp = vocabulary_of(labels._array)
-    is_plain = log_p._array.ndim == 2 and weight is None and not smoothing and not 0 <= ignore_index < classes
-    if is_plain and xp.within(labels._array, 0, classes - 1):
-        return apply(losses.nll_loss, log_p, labels, reduction)
-
     on_one_device(name, (log_p, labels))
     kept = labels.reshape(-1) != ignore_index
     labels = labels.reshape(-1).where(kept, 0).to(log_p.device)
@@ -57,10 +53,23 @@ def _against_labels(
         rows, shares = rows * weight, weight[labels]
     terms = -apply(indexing.pick, rows, labels)
     if smoothing:
-        terms = (1 - smoothing) * terms - smoothing * rows.mean(1)
+        terms = terms * (1 - smoothing) - rows.mean(1) * smoothing
     terms = terms.where(kept, 0).reshape(target.shape if log_p.ndim > 1 else ())
     loss = terms.sum() / shares.where(kept, 0).sum() if reduction == "mean" else reduced(terms, reduction)
     return named(loss, "AddBackward0" if smoothing else "NllLoss2DBackward0" if log_p.ndim > 2 else "NllLossBackward0")
+
+
+def _is_plain(name: str, input: Tensor, target: Tensor, ignore_index: int) -> bool:
+    """The usual case, which needs no more checks: a matrix of scores, and for each row a label that counts."""
+    scores, labels = array_of(name, input), array_of(name, target)
+    if scores.ndim != 2 or scores.dtype.kind != "f" or labels.dtype is not dtypes.int64.numpy:
+        return False
+    rows, classes = scores.shape
+    return (
+        labels.shape == (rows,)
+        and not 0 <= ignore_index < classes
+        and vocabulary_of(labels).within(labels, 0, classes - 1)
+    )
 
 
 def _check_scores(name: str, input: Tensor, target: Tensor) -> None:
@@ -80,10 +89,11 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-probability of each sample's class. The input comes from `log_softmax`."""
+    reduction = reduction_of(size_average, reduce, reduction)
+    if weight is None and _is_plain("nll_loss", input, target, ignore_index):
+        return apply(losses.nll_loss, input, target, reduction)
     _check_scores("nll_loss", input, target)
-    return _against_labels(
-        "nll_loss", input, target, weight, ignore_index, reduction_of(size_average, reduce, reduction), 0
-    )
+    return _against_labels("nll_loss", input, target, weight, ignore_index, reduction, 0)
 
 
 def cross_entropy(
@@ -102,6 +112,8 @@ def cross_entropy(
     tensor(0.6931)
     """
     name, reduction = "cross_entropy", reduction_of(size_average, reduce, reduction)
+    if weight is None and not label_smoothing and _is_plain(name, input, target, ignore_index) and input._array.size:
+        return apply(losses.nll_loss, apply(activations.log_softmax, input, (1,)), target, reduction)
     _check_scores(name, input, target)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"{name}: label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
@@ -113,7 +125,7 @@ def cross_entropy(
     if not target.is_floating_point() or ignore_index >= 0:
         raise RuntimeError(
             f"{name}: a target with the scores' own shape, {input._array.shape}, is read as class probabilities, so it "
-            "must be floating point, with no ignore_index. For labels, give scores of shape (N, C) and labels of shape (N,)."
+            "must be floating point, with no ignore_index. Labels of shape (N,) go with scores of shape (N, C)."
         )
     if label_smoothing:
         target = target * (1 - label_smoothing) + label_smoothing / input.shape[axis]

@@ -1,15 +1,19 @@
 """The functions behind Linear and Dropout, and one-hot encoding."""
 
 import math
+from typing import Any
 
 from minigrad.backend import dtypes
 from minigrad.backend.devices import vocabulary_of
+from minigrad.backend.generator import below
+from minigrad.backend.vocabulary import Array
 from minigrad.core.functions import random
 from minigrad.core.functions.arguments import array_of
 from minigrad.core.functions.creation import arange
 from minigrad.core.functions.promotion import require_floating, require_same_dtype
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import apply, named, wrap
+from minigrad.kernels.kernel import Kernel
 from minigrad.ops import arithmetic, linalg
 
 
@@ -30,13 +34,20 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         raise RuntimeError(
             f"linear: mat1 and mat2 shapes cannot be multiplied ({math.prod(shape[:-1])}x{math.prod(shape[-1:])} and "
             f"{w.shape[1]}x{w.shape[0]}). Linear(in_features={w.shape[1]}, out_features={w.shape[0]}) got an input of "
-            f"shape {shape}, whose last dimension must be in_features. Change in_features, or flatten or reshape the input."
+            f"shape {shape}, whose last dimension must be in_features. Change that, or flatten the input."
         )
     if len(shape) == 2:
         return named(apply(linalg.linear, input, weight, bias), "MmBackward0" if bias is None else "AddmmBackward0")
     rows = linear(input.reshape(math.prod(shape[:-1]), shape[-1]), weight, bias)
     result = rows.reshape(*shape[:-1], w.shape[0])
     return result if bias is not None else named(result, "UnsafeViewBackward0" if shape[1:] else "SqueezeBackward4")
+
+
+def _dropout_factors(words: Array, keep: float, dtype: Any) -> Array:
+    return below(words, keep) * (1 / dtype.type(keep))
+
+
+_DROPOUT_FACTORS = Kernel(_dropout_factors)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
@@ -49,8 +60,8 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     if p == 1:
         return input.mul_(0) if inplace else input * 0
     require_floating("dropout", input)
-    kept = random.in_memory_order(random.default_generator.bernoulli(x.size, 1 - p), x)
-    factors = wrap(vocabulary_of(x).from_numpy(kept * (1 / x.dtype.type(1 - p))))
+    words = random.default_generator.words(2 * x.size)
+    factors = wrap(random.in_memory_order(_DROPOUT_FACTORS.call(words, float(1 - p), x.dtype), x))
     return input.mul_(factors) if inplace else apply(arithmetic.mul, input, factors)
 
 

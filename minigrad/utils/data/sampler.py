@@ -120,7 +120,7 @@ class WeightedRandomSampler(Sampler[int]):
             raise RuntimeError("WeightedRandomSampler: the weights must be finite, not negative, and not all 0")
         if self.replacement and self.num_samples > 1:
             totals = weights.cumsum()
-            yield from np.searchsorted(totals / totals[-1], stream.uniform(self.num_samples, np.float64)).tolist()
+            yield from (totals / totals[-1]).searchsorted(stream.uniform(self.num_samples, np.float64)).tolist()
         elif self.num_samples > len(weights):
             raise RuntimeError(f"cannot sample {self.num_samples} of {len(weights)} samples without replacement")
         else:  # a race: each position waits an exponential time, shorter the larger its weight
