@@ -21,6 +21,7 @@ SHORT_ROW = 64  # NumPy's reductions pay a fixed cost per row, which dominates b
 SAFE_RUN = 1024  # how many float32 values may be added one after another before the rounding shows
 BLOCK_ROWS = 256
 CACHED_SIZE = 1 << 16  # the largest constant array worth keeping
+_add_up: Any = np.add.reduce
 _SAME_WIDTH = {np.dtype(f"f{width}"): np.dtype(f"i{width}") for width in (2, 4, 8)}
 
 
@@ -46,7 +47,7 @@ def _sum_rows(matrix: Array) -> Array:
     whole = rows - rows % BLOCK_ROWS
     blocks = _constant(1, BLOCK_ROWS, matrix.dtype) @ matrix[:whole].reshape(-1, BLOCK_ROWS, columns)
     rest = _sum_rows(matrix[whole:]) if whole < rows else 0
-    return (np.add.reduce(blocks, 0, np.float64) + rest).astype(matrix.dtype)
+    return (_add_up(blocks, 0, np.float64) + rest).astype(matrix.dtype)
 
 
 @lru_cache(maxsize=256)
@@ -101,10 +102,10 @@ class NumPyVocabulary(Vocabulary):
             if axis == 1:
                 return x.reshape(matrix).dot(_constant(1, matrix[1], dtype)).reshape(result)
             if axes == (x.ndim - 1,) or x.size == count(x.shape, axes):
-                return np.add.reduce(x, axes, keepdims=keepdims)  # pairwise, so it is accurate
+                return _add_up(x, axes, keepdims=keepdims)  # pairwise, so it is accurate
         if dtype.char == "e" or (dtype.char == "f" and count(x.shape, axes) > BLOCK_ROWS):
-            return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(dtype)
-        return np.add.reduce(x, axes, dtype, keepdims=keepdims)
+            return _add_up(x, axes, np.float64, keepdims=keepdims).astype(dtype)
+        return _add_up(x, axes, dtype, keepdims=keepdims)
 
     def _extreme(self, ufunc: np.ufunc, x: Array, axes: Axes, keepdims: bool) -> Array:
         axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
