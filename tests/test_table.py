@@ -15,7 +15,7 @@ from minigrad.ops import OPERATIONS
 from tests.oracle import assert_same, is_tensor, run
 from tests.table import TABLE
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::minigrad.autograd.GradcheckWarning")
 every_row = pytest.mark.parametrize("row", TABLE, ids=str)
 
 

@@ -6,11 +6,12 @@ import functools
 from collections.abc import Callable, Container
 from typing import Any
 
-from minigrad.backend.vocabulary import Array
+from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.backward import borrow, lend
 from minigrad.core.grad_mode import mode, no_grad
 from minigrad.core.graph import Node
 from minigrad.core.in_place import is_recorded, move_on
+from minigrad.core.observer import tell, watching
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of, wrap
 from minigrad.missing import module_getattr
@@ -120,11 +121,17 @@ class CallNode(Node):
         shape = gradient._array.shape
         pairs = zip(parent.shape[::-1], shape[::-1], strict=False)
         if len(shape) < len(parent.shape) or any(length not in (1, got) for length, got in pairs):
-            raise RuntimeError(
-                f"Function {self.name()} returned an invalid gradient at index {place} - got {list(shape)} but "
-                f"expected shape compatible with {list(parent.shape)}. A gradient has the shape of its input."
-            )
+            raise misshapen(self.name(), place, shape, parent.shape)
         return gradient
+
+
+def misshapen(name: str, place: int, got: Shape, expected: Shape) -> RuntimeError:
+    error = RuntimeError(
+        f"Function {name} returned an invalid gradient at index {place} - got {list(got)} but expected shape "
+        f"compatible with {list(expected)}. A gradient has the shape of its input."
+    )
+    vars(error)["shapes"] = got, expected  # from which gradcheck guesses the slip
+    return error
 
 
 class OutputNode(Node):
@@ -193,6 +200,8 @@ class Function:
             results.append(
                 _connected(output, position, call, [*args, *results]) if isinstance(output, Tensor) else output
             )
+        if watching:
+            tell("called", call, args, results)
         ctx._to_save = ctx._dirty = ctx._constant = ()
         return tuple(results) if isinstance(returned, tuple) else results[0]
 

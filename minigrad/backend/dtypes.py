@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,19 @@ class dtype:
         return self.numpy.name  # pickled and copied by name: there is one of each
 
 
+widened = ContextVar("widened", default=False)  # while set, asking for any float gives float64: gradcheck needs that
+
+
+class _Narrow(dtype):
+    @property
+    def numpy(self) -> np.dtype:
+        return float64.numpy if widened.get() else self._own
+
+    @numpy.setter
+    def numpy(self, own: np.dtype) -> None:
+        self._own = own
+
+
 bool = dtype("bool", "Bool")
 uint8 = dtype("uint8", "Byte")
 uint16 = dtype("uint16", "UInt16")
@@ -42,8 +56,8 @@ int8 = dtype("int8", "Char")
 int16 = dtype("int16", "Short")
 int32 = dtype("int32", "Int")
 int64 = dtype("int64", "Long")
-float16 = dtype("float16", "Half")
-float32 = dtype("float32", "Float")
+float16: dtype = _Narrow("float16", "Half")
+float32: dtype = _Narrow("float32", "Float")
 float64 = dtype("float64", "Double")
 
 ALL = (bool, uint8, uint16, uint32, uint64, int8, int16, int32, int64, float16, float32, float64)

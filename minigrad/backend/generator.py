@@ -23,8 +23,25 @@ def below(words: Array, p: float) -> Array:
     return (words[::2] & 0x1FFFFF) * (1 << 32) + words[1::2] < math.ceil(p * 2.0**53)
 
 
+class Rewind:
+    """Saving a stream's state is slow, so it is put off until something is drawn."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream, self.state = stream, b""
+
+    def __enter__(self) -> None:
+        self.stream._rewinds += (self,)
+
+    def __exit__(self, *exception: object) -> None:
+        self.stream._rewinds = tuple([each for each in self.stream._rewinds if each is not self])
+        if self.state:
+            self.stream.from_bytes(self.state)
+
+
 class Stream:
     """A seeded stream of 32-bit words, and the flat NumPy arrays that each distribution makes of them."""
+
+    _rewinds: tuple[Rewind, ...] = ()
 
     def __init__(self, device: Any = "cpu") -> None:
         self.device = devices.device(device)
@@ -36,6 +53,7 @@ class Stream:
         seed = operator.index(seed)
         if not -(1 << 63) <= seed < 1 << 64:
             raise ValueError(f"manual_seed: {seed} does not fit in 64 bits")
+        self._about_to_change()
         self._seed = seed % (1 << 64)
         self._seeder.seed(seed % (1 << 32))
         self._spare_normal: float | None = None
@@ -55,11 +73,22 @@ class Stream:
     def from_bytes(self, data: bytes) -> None:
         if len(data) != _STATE.size or _STATE.unpack(data)[624] > 624:
             raise RuntimeError("set_state: this is not a state that minigrad's get_state returned")
+        self._about_to_change()
         *key, position, self._seed, has_spare, spare = _STATE.unpack(data)
         self._twister.state = {"bit_generator": "MT19937", "state": {"key": np.array(key, np.uint32), "pos": position}}
         self._spare_normal = spare if has_spare else None
 
+    def rewound(self) -> Rewind:
+        """A `with` block after which the stream is where it was, whatever was drawn."""
+        return Rewind(self)
+
+    def _about_to_change(self) -> None:
+        for rewind in self._rewinds:
+            rewind.state = rewind.state or self.to_bytes()
+
     def words(self, n: int) -> Array:
+        if self._rewinds:
+            self._about_to_change()
         return self._twister.random_raw(n)
 
     def _double_words(self, n: int) -> Array:

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core.grad_mode import mode
-from minigrad.core.graph import Node, clock
-from minigrad.core.variable import Variable, apply, node_of, wrap
+from minigrad.core.graph import Node
+from minigrad.core.observer import tell, watching
+from minigrad.core.variable import Variable, apply, node_of, stamp, wrap
 from minigrad.kernels.kernel import Kernel
 from minigrad.ops import OPERATIONS, arithmetic, shapes
 
@@ -34,13 +35,9 @@ def walk(
     while True:
         for node, g in arriving:
             if g.shape != node.shape or g.dtype is not node.dtype:
-                g = (
-                    fit(recorder, g, node.shape, node.dtype)
-                    if recorder
-                    else _FIT.call(node.xp, g, node.shape, node.dtype)
-                )
+                g = _run(_FIT, recorder, node, g, node.shape, node.dtype)
             if node in grads:  # a value that was used twice gets both gradients
-                grads[node] = grads[node] + g if recorder or node.shape is None else _ADD.call(node.xp, grads[node], g)
+                grads[node] = _run(_ADD, recorder, node, grads[node], g)
             else:
                 grads[node] = g
                 if node.parents or node.hooks:
@@ -55,7 +52,7 @@ def walk(
         g = grads[node] if is_kept else grads.pop(node)
         arriving = ()
         if node.parents and (needed is None or not needed.isdisjoint(node.parents)):
-            arriving = node.backward(g, recorder, needed)
+            arriving = _observed(node, g, recorder, needed) if watching else node.backward(g, recorder, needed)
             if not retain_graph:
                 node.release()
 
@@ -72,23 +69,42 @@ def fit(xp: Any, g: Array, shape: Shape, dtype: Any) -> Array:
 _FIT, _ADD = Kernel(fit), arithmetic.add.kernel
 
 
+def _run(kernel: Kernel, recorder: Recorder | None, node: Node, *args: Any) -> Array:
+    """On tensors if the backward pass is itself being recorded, and otherwise on arrays."""
+    return kernel.function(recorder, *args) if recorder else kernel.call(node.xp, *args)
+
+
+def _observed(node: Node, g: Array, recorder: Recorder | None, needed: set[Node] | None) -> list[tuple[Node, Array]]:
+    try:
+        shares = list(node.backward(g, recorder, needed))
+    except Exception as error:
+        tell("failed", node, error)
+        raise
+    tell("propagated", node, g, shares)
+    return shares
+
+
 @lru_cache(maxsize=256)
 def _broadcast_axes(small: Shape, large: Shape) -> Axes:
     added = len(large) - len(small)
     return tuple(axis for axis in range(len(large)) if axis < added or small[axis - added] != large[axis])
 
 
-def leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
-    """The wanted nodes, and those behind `roots` whose value depends on one. No other rule needs to run."""
-    oldest = min(node.time for node in wanted)
+def ancestry(roots: list[Node], after: int = 0) -> set[Node]:
+    """The roots and the nodes behind them, as far back as the time `after`."""
     seen, stack = set(roots), list(roots)
     while stack:
         for parent in stack.pop().parents:
-            if parent.time > oldest and parent not in seen:
+            if parent.time > after and parent not in seen:
                 seen.add(parent)
                 stack.append(parent)
+    return seen
+
+
+def leading_to(wanted: set[Node], roots: list[Node]) -> set[Node]:
+    """The wanted nodes, and those behind `roots` whose value depends on one. No other rule needs to run."""
     needed = set(wanted)
-    for node in sorted(seen, key=lambda node: node.time):
+    for node in sorted(ancestry(roots, min(node.time for node in wanted)), key=lambda node: node.time):
         if not needed.isdisjoint(node.parents):
             needed.add(node)
     return needed
@@ -105,8 +121,8 @@ class Recorder:
     def as_tensors(self, node: Node) -> list[Any]:
         """A node's saved values, each back in its place in the graph."""
         saved = list(node.intact())
-        for i, stamp, source in node.watched:
-            saved[i] = wrap(saved[i], node if i == node.derivative.place_of_y else source, stamp)
+        for i, edits, source in node.watched:
+            saved[i] = wrap(saved[i], node if i == node.derivative.place_of_y else source, edits)
         return saved
 
 
@@ -146,6 +162,8 @@ def gradients(
     inputs: Collection[Tensor] | None,
 ) -> dict[Node, Tensor]:
     """Run the walk, and return each gradient that it finds as a tensor with memory of its own."""
+    if watching:
+        tell("began", outputs)
     recorder = Recorder() if create_graph else None
     roots = list(map(_root, outputs, upstream, repeat(recorder)))
     if inputs is not None and not inputs:
@@ -161,6 +179,8 @@ def gradients(
             else:  # a rule has just made this array, so no copy is needed
                 taken.add(id(g))
                 found[node] = wrap(g)
+        if watching:
+            tell("ended", roots, found)
         return found
     finally:
         mode.enabled = outer
@@ -182,13 +202,15 @@ def backward(
             continue
         if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):
             gradient = gradient.to(tensor)  # the tensor was converted after the forward pass
+        if watching:
+            tell("depositing", tensor, gradient)
         if tensor._grad is None:
             tensor._grad = gradient
         elif create_graph or tensor._grad._node is not None or node.parents:
             tensor._grad = (tensor._grad if create_graph else tensor._grad.detach()) + gradient
         else:
             tensor._grad._array[...] = _ADD.call(node.xp, tensor._grad._array, gradient._array)
-            tensor._grad._stamp[0] = next(clock)
+            stamp(tensor._grad, gradient)
 
 
 def _node_needing_grad(tensor: Tensor, role: str) -> Node:

@@ -20,7 +20,8 @@ from minigrad.ops.definition import Derivative
 # a saved value has been spoilt exactly if its last edit is younger than the node that saved it.
 clock = count(1)
 
-Stamp: TypeAlias = list[int]  # [time of the last in-place edit], shared by all tensors over the same memory
+# [time of the last in-place edit], shared by all tensors over the same memory. An observer may append where that was.
+Stamp: TypeAlias = list[Any]
 Watched: TypeAlias = tuple[int, Stamp, "Node | None"]  # a saved tensor: its place in `saved`, its stamp, its node
 
 
@@ -33,6 +34,7 @@ class Node:
         "hooks",
         "keeper",
         "label",
+        "origin",
         "parents",
         "saved",
         "shape",
@@ -60,6 +62,7 @@ class Node:
         self.keeper: ReferenceType[Any] | None = None  # the tensor whose `.grad` receives this node's gradient
         self.hooks: Hooks | None = None
         self.label: str | None = None
+        self.origin: Any = None  # an observer's note of where and how the value was made
 
     def backward(self, g: Array, recorder: Any, needed: Container[Node] | None) -> Iterable[tuple[Node, Array]]:
         """The chain rule, for one node: from the gradient of its value, a gradient for each parent that is needed."""

@@ -9,8 +9,8 @@ from minigrad.backend.aliasing import locate
 from minigrad.backend.cpu import CPU, quiet
 from minigrad.backend.devices import vocabulary_of
 from minigrad.core.grad_mode import mode
-from minigrad.core.graph import Node, clock
-from minigrad.core.variable import UNTRACKED, Variable, node_of, on_one_device, record, set_node, wrap
+from minigrad.core.graph import Node
+from minigrad.core.variable import UNTRACKED, Variable, node_of, on_one_device, record, set_node, stamp, wrap
 from minigrad.ops import indexing
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def write(name: str, target: Tensor, value: Any, *key: Any, label: str = "CopySl
     if args[0] is not target:
         raise RuntimeError(f"{name}: Expected all tensors to be on the same device, but the target is on the CPU")
     recorded = is_recorded(name, target, (value,))
-    _store(name, target, *[arg._array if isinstance(arg, Variable) else arg for arg in args[1:]])
+    _store(name, *args)
     if recorded:
         move_on(target, record(indexing.assign, args, target), label)
     return target
@@ -50,7 +50,7 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             )
         if recorded and (new._node is None or new._node is old._node or new.dtype is not self.dtype):
             return write(name, self, new, ..., label="CopyBackwards")
-        _store(name, self, new._array, ...)
+        _store(name, self, new, ...)
         if recorded:
             move_on(self, new._node)
         return self
@@ -94,10 +94,10 @@ def _store(name: str, target: Tensor, value: Any, *key: Any) -> None:
     if xp is CPU and not array.flags.writeable:
         raise RuntimeError(f"{name}: this tensor shows a read-only array. Edit a clone() of it.")
     try:
-        quiet().run(xp.store, array, value, *key)
+        quiet().run(xp.store, array, *[arg._array if isinstance(arg, Variable) else arg for arg in (value, *key)])
     except (ValueError, OverflowError) as error:
         raise RuntimeError(f"{name} into {array.dtype} {array.shape}: {error}") from error
-    target._stamp[0] = next(clock)
+    stamp(target, value)
 
 
 def move_on(target: Tensor, node: Node | None, label: str | None = None) -> None:

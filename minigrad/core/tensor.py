@@ -19,7 +19,7 @@ from minigrad.core.hooks import RemovableHandle
 from minigrad.core.methods import Methods
 from minigrad.core.printing import text_of
 from minigrad.core.size import Size
-from minigrad.core.variable import Variable, node_of, wrap
+from minigrad.core.variable import Variable, node_of, taken_out, wrap
 
 
 class TensorClass(type):
@@ -155,6 +155,7 @@ class Tensor(Methods, metaclass=TensorClass):
     def detach_(self) -> Self:
         if self._base is not None:
             raise RuntimeError("Can't detach views in-place. Use detach() instead of detach_().")
+        taken_out("detach_()", self, self)
         if self._node is not None:
             self._node.keeper = None
         self._node = None
@@ -163,7 +164,7 @@ class Tensor(Methods, metaclass=TensorClass):
     @property
     def data(self) -> Tensor:
         """The same memory, outside the graph. As in PyTorch, backward does not notice an edit made through it."""
-        return wrap(self._array)
+        return taken_out(".data", self, wrap(self._array))
 
     @data.setter
     def data(self, tensor: Tensor) -> None:
@@ -271,6 +272,7 @@ class Tensor(Methods, metaclass=TensorClass):
     # Python's and NumPy's protocols
 
     def tolist(self) -> Any:
+        taken_out("tolist()", self)
         return self._array.tolist()
 
     def __len__(self) -> int:
@@ -301,6 +303,7 @@ class Tensor(Methods, metaclass=TensorClass):
     def _scalar(self) -> Any:
         if self._array.size != 1:
             raise ValueError("only one element tensors can be converted to Python scalars")
+        taken_out("a conversion to a Python number", self)
         return self._array.item()
 
     def __float__(self) -> float:
@@ -321,6 +324,7 @@ class Tensor(Methods, metaclass=TensorClass):
         return creation.from_numpy(array.astype(np.uint8) if array.dtype == bool else array)
 
     def __repr__(self) -> str:
+        taken_out("printing", self)
         node = node_of(self)
         if node is None:
             return text_of(self._array, None)

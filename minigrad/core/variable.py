@@ -10,7 +10,8 @@ from minigrad.backend.cpu import CPU
 from minigrad.backend.devices import VOCABULARIES, device_of
 from minigrad.backend.vocabulary import Array
 from minigrad.core.grad_mode import mode
-from minigrad.core.graph import Node, Stamp
+from minigrad.core.graph import Node, Stamp, clock
+from minigrad.core.observer import tell, watching
 from minigrad.ops import Operation, indexing, shapes
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ def apply(op: Operation, *args: Any) -> Tensor:
         result._array = y.copy()
     if positions and mode.enabled and y.dtype.kind == "f":
         result._node = record(op, args, result, positions)
+    if watching:
+        tell("computed", op, args, result)
     return result
 
 
@@ -94,7 +97,26 @@ def record(op: Operation, args: Sequence[Any], result: Variable, positions: list
             watched.append((len(saved), value._stamp, value._node))
             value = value._array
         saved.append(value)
-    return Node(result._array, derivative, parents, saved, watched) if parents else None
+    if not parents:
+        return None
+    node = Node(result._array, derivative, parents, saved, watched)
+    if watching:
+        tell("recorded", node, args, result)
+    return node
+
+
+def stamp(tensor: Variable, source: Any) -> None:
+    """Note that a tensor has been edited in place, which spoils it for any node that has saved it."""
+    tensor._stamp[0] = next(clock)
+    if watching:
+        tell("overwritten", tensor, source)
+
+
+def taken_out(how: str, tensor: Variable, result: Any = None) -> Any:
+    """Return `result`, which has the values of `tensor` and no path back to it."""
+    if watching:
+        tell("taken_out", how, tensor, result)
+    return result
 
 
 def named(result: Tensor, label: str) -> Tensor:

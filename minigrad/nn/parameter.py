@@ -7,7 +7,7 @@ from typing import Any
 from minigrad.core.functions.arguments import array_of
 from minigrad.core.functions.creation import zeros
 from minigrad.core.tensor import Tensor
-from minigrad.core.variable import wrap
+from minigrad.core.variable import taken_out, wrap
 
 
 class Parameter(Tensor):
@@ -22,7 +22,8 @@ class Parameter(Tensor):
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
         data = zeros(0) if data is None else data
-        return wrap(array_of("Parameter", data), None, data._stamp, cls).requires_grad_(requires_grad)
+        parameter = wrap(array_of("Parameter", data), None, data._stamp, cls).requires_grad_(requires_grad)
+        return taken_out("nn.Parameter(...)", data, parameter)
 
     def __repr__(self) -> str:
         return "Parameter containing:\n" + super().__repr__()

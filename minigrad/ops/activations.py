@@ -126,6 +126,18 @@ def _(xp: XP, g: Array, x: Array) -> Array:
     return 0.5 * g * (1 + t + x * (1 - t * t) * _GELU_SCALE * (1 + 3 * _GELU_CUBIC * x * x))
 
 
+@elementwise
+def dropout(xp: XP, x: Array, kept: Array) -> Array:
+    """y = x · kept, where `kept` is 0 for a dropped element and 1 / (1 − p) for the others"""
+    return x * kept
+
+
+@dropout.gradient("x")
+def _(xp: XP, g: Array, kept: Array) -> Array:
+    """dx = g · kept"""
+    return g * kept
+
+
 @op
 def softmax(xp: XP, x: Array, axes: Axes) -> Array:
     """y = eˣ / Σ eˣ"""

@@ -9,6 +9,7 @@ import numpy as np
 
 from minigrad.core.grad_mode import enable_grad
 from minigrad.core.graph import clock
+from minigrad.core.observer import tell, watching
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import wrap
 from minigrad.kernels.packing import MOST_MEMBERS, SMALL, Pack
@@ -43,6 +44,8 @@ class Bundle:
             grads.append(param._grad._array)  # type: ignore[union-attr]
             param._stamp[0] = now
         self.pack.update(rule, grads, *settings)
+        for param in self.params if watching else ():
+            tell("overwritten", param, None)
 
 
 class Plan:
@@ -115,6 +118,8 @@ class PackedOptimizer(Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. A closure recomputes the loss first, which is then returned."""
         loss = None if closure is None else enable_grad()(closure)()
+        if watching:
+            tell("stepping", self)
         for i, group in enumerate(self.param_groups):
             self._step(i, group, [param for param in group["params"] if param._grad is not None])
         return loss

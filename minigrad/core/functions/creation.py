@@ -16,7 +16,7 @@ from minigrad.backend.devices import vocabulary_for, vocabulary_of
 from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.functions.arguments import array_of, integers
 from minigrad.core.functions.promotion import operand
-from minigrad.core.variable import Variable, wrap
+from minigrad.core.variable import Variable, taken_out, wrap
 
 if TYPE_CHECKING:
     from minigrad.core.tensor import Tensor
@@ -62,6 +62,7 @@ def _numbers(data: Any) -> Any:
     if isinstance(data, Variable):
         if data._array.size != 1:
             raise ValueError("only one element tensors can be converted to Python scalars. Join tensors with stack().")
+        taken_out("torch.tensor(...)", data)
         return data._array.item()
     return [_numbers(item) for item in data] if isinstance(data, _SEQUENCES) else data
 
@@ -74,7 +75,7 @@ def tensor(data: Any, *, dtype: Any = None, device: Any = None, requires_grad: b
     """
     if isinstance(data, Variable):
         source = wrap(data._array).to(device=device, dtype=dtype, copy=True)
-        return leaf(source._array, None, requires_grad)
+        return taken_out("torch.tensor(...)", data, leaf(source._array, None, requires_grad))
     if hasattr(data, "__array__"):
         data = np.asarray(data)
         natural = dtypes.of_array(data)

@@ -11,10 +11,11 @@ from minigrad.core.functions import random
 from minigrad.core.functions.arguments import array_of
 from minigrad.core.functions.creation import arange
 from minigrad.core.functions.promotion import require_floating, require_same_dtype
+from minigrad.core.in_place import in_place
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import apply, named, wrap
 from minigrad.kernels.kernel import Kernel
-from minigrad.ops import arithmetic, linalg
+from minigrad.ops import activations, linalg
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -62,7 +63,11 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     require_floating("dropout", input)
     words = random.default_generator.words(2 * x.size)
     factors = wrap(random.in_memory_order(_DROPOUT_FACTORS.call(words, float(1 - p), x.dtype), x))
-    return input.mul_(factors) if inplace else apply(arithmetic.mul, input, factors)
+
+    def dropout(x: Tensor) -> Tensor:
+        return named(apply(activations.dropout, x, factors), "MulBackward0")
+
+    return in_place(dropout)(input) if inplace else dropout(input)
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:

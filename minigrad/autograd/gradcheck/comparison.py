@@ -1,0 +1,150 @@
+"""Does backward agree with finite differences? And where it does not, are the differences to be trusted?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from minigrad.autograd.gradcheck.probe import Direction, Probe, noise
+from minigrad.backend.vocabulary import Array
+
+ROUNDING, KINK = "rounding", "kink"
+
+
+class Tolerance(NamedTuple):
+    eps: float
+    atol: float
+    rtol: float
+
+
+class Mismatch(NamedTuple):
+    """A derivative that the two ways disagree on. `element` and `output` are None for a random direction."""
+
+    input: int | None
+    element: int | None
+    output: int | None
+    analytical: float
+    numerical: float
+
+
+def _unit(vector: Array) -> Array:
+    return vector / (np.sqrt(vector @ vector) or 1)
+
+
+class Comparison:
+    """A table of derivatives. Each row weighs the outputs, and each column is a direction in which inputs move.
+
+    An input that is `thorough` has a column for each element, and then each output element has a row: that is the
+    Jacobian. Every other input has one random direction. The last rows weigh one output each at random, which also
+    exposes a rule that ignores its upstream gradient.
+    """
+
+    def __init__(self, probe: Probe, thorough: Sequence[bool], tolerance: Tolerance) -> None:
+        self.probe, self.tolerance = probe, tolerance
+        self.plain_rows = len(probe.y) if any(thorough) else 0
+        self.seeds = np.zeros((len(probe.ys), len(probe.y)))
+        for i, seed in enumerate(self.seeds):
+            start, end = probe.ends[i : i + 2]
+            seed[start:end] = _unit(noise(i, end - start)) if end - start != 1 else -0.7
+        self.pulled = [probe.backward(seed) for seed in self.seeds]
+
+        self.columns: list[Direction] = []
+        self.ways = [
+            None if whole else _unit(noise(10 + i, x._array.size))
+            for i, (x, whole) in enumerate(zip(probe.xs, thorough, strict=True))
+        ]
+        for i, way in enumerate(self.ways):
+            self.columns += [{i: j} for j in range(probe.xs[i]._array.size)] if way is None else [{i: way}]
+        # Along a random direction a large input's slope is tiny, and may hide below atol. Along the gradient it is not.
+        self.uphill = {i: self.pulled[0][i] for i, way in enumerate(self.ways) if way is not None and self.pulled}
+        length = np.sqrt(sum(way @ way for way in self.uphill.values()))
+        self.uphill = {i: way / length for i, way in self.uphill.items()} if 0 < length < np.inf else {}
+        self.columns += [self.uphill] if self.uphill else []
+        self.analytical = self._analytical(probe, self.pulled)
+
+    def _analytical(self, probe: Probe, pulled: list[list[Array]]) -> Array:
+        table = np.empty((self.plain_rows + len(pulled), len(self.columns)))
+        for row in range(len(table)):
+            if row < self.plain_rows:
+                seed = np.zeros(self.plain_rows)
+                seed[row] = 1
+            grads = probe.backward(seed) if row < self.plain_rows else pulled[row - self.plain_rows]
+            parts = [grad if way is None else [grad @ way] for grad, way in zip(grads, self.ways, strict=True)]
+            parts += [[sum(grads[i] @ way for i, way in self.uphill.items())]] if self.uphill else []
+            table[row] = np.concatenate(parts)
+        return table
+
+    def _judge(self, analytical: Array, slopes: Array) -> tuple[Array, Array]:
+        """The table for these slopes of the outputs, and where `analytical` is too far from it."""
+        _, atol, rtol = self.tolerance
+        numerical = self.seeds @ slopes
+        if self.plain_rows:
+            allowed = atol + rtol * np.abs(slopes)
+            numerical = np.concatenate([slopes, numerical])
+            allowed = np.concatenate([allowed, np.abs(self.seeds) @ allowed])
+        else:
+            allowed = atol + rtol * np.abs(numerical)
+        return numerical, ~(np.abs(analytical - numerical) <= allowed)
+
+    def run(self) -> bool:
+        slopes = np.empty((len(self.columns), len(self.probe.y)))
+        for column, direction in enumerate(self.columns):
+            slopes[column] = self.probe.slope(direction, self.tolerance.eps)
+        self.numerical, self.wrong = self._judge(self.analytical, slopes.T)
+        return not self.wrong.any()
+
+    def _mismatch(self, column: int, rows: Array) -> Mismatch:
+        rows = rows[rows < self.plain_rows] if rows[0] < self.plain_rows else rows
+        row = int(rows[np.abs(self.analytical[rows, column] - self.numerical[rows, column]).argmax()])
+        (i, way), *others = self.columns[column].items()
+        figures = self.analytical[row, column], self.numerical[row, column]
+        output = row if row < self.plain_rows else None
+        return Mismatch(None if others else i, way if isinstance(way, int) else None, output, *figures)
+
+    def _worst_first(self) -> list[int]:
+        errors = np.where(self.wrong, np.nan_to_num(np.abs(self.analytical - self.numerical), nan=np.inf), 0)
+        errors[:, len(self.columns) - bool(self.uphill) :] = 0  # it does not tell which input is at fault
+        return sorted(np.flatnonzero(self.wrong.any(0)).tolist(), key=lambda column: -errors[:, column].max())
+
+    def worst(self) -> Mismatch:
+        column = self._worst_first()[0]
+        return self._mismatch(column, np.flatnonzero(self.wrong[:, column]))
+
+    def excuse(self) -> tuple[set[str], Mismatch | None]:
+        """What misled the finite differences, and a mismatch that nothing of that kind explains, if there is one."""
+        probe, eps = self.probe, self.tolerance.eps
+        reasons, at_kinks = set(), {}
+        for column in self._worst_first():
+            direction, left = self.columns[column], self.wrong[:, column].copy()
+            # A shorter step stays clear of a nearby kink. A longer one rises above the rounding.
+            for factor in (1e-2, 1e2, 1e3, 1e4):
+                still = left & self._judge(self.analytical[:, column], probe.slope(direction, eps * factor))[1]
+                reasons |= {KINK if factor < 1 else ROUNDING} if still.sum() < left.sum() else set()
+                if not (left := still).any():
+                    break
+            else:
+                if (smooth := left & ~self._bends(column)).any():
+                    return reasons, self._mismatch(column, np.flatnonzero(smooth))
+                at_kinks[column] = left
+        if at_kinks:  # there is no derivative here to compare with, but right beside the kink there is
+            with probe.nudged() as beside:
+                if len(beside.y) != len(probe.y):
+                    return reasons, self.worst()
+                analytical = self._analytical(beside, [beside.backward(seed) for seed in self.seeds])
+                for column, left in at_kinks.items():
+                    if (
+                        left := left & self._judge(analytical[:, column], beside.slope(self.columns[column], eps))[1]
+                    ).any():
+                        return reasons, self._mismatch(column, np.flatnonzero(left))
+            reasons.add(KINK)
+        return reasons, None
+
+    def _bends(self, column: int) -> Array:
+        """The rows in which the slope to the left is not that to the right, or depends on the step, as at a jump."""
+        probe, direction, eps = self.probe, self.columns[column], self.tolerance.eps
+        here = np.where(probe.finite, probe.y, 0)
+        right, left = ((probe.moved(direction, step) - here) / step for step in (eps, -eps))
+        table = self._judge(self.analytical[:, column], right)[0]
+        return self._judge(table, left)[1] | self._judge(table, probe.slope(direction, 3 * eps))[1]
