@@ -59,10 +59,12 @@ from minigrad.core.typed_tensors import (
     BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor, IntTensor, LongTensor, ShortTensor,
 )
 from minigrad.version import __version__
+from minigrad.core.in_place import with_out as _with_out
 from minigrad.core.functions import pointwise as _pointwise, random
 from minigrad.missing import module_getattr as _module_getattr
 # fmt: on
 
+add, sub, mul, div, matmul, mm = map(_with_out, (add, sub, mul, div, matmul, mm))
 half, float, double, short, int, long = float16, float32, float64, int16, int32, int64
 clip, multiply, divide, true_divide, subtract = clamp, mul, div, div, sub
 concat, concatenate, swapaxes, broadcast_to = cat, cat, transpose, Tensor.expand

@@ -37,6 +37,16 @@ X = "x = torch.tensor([0.5, -1.5, 2.0], requires_grad=True); "
         "seen = []; x.register_hook(seen.append); (x * x + x).sum().backward(); seen",
         "x.register_hook(lambda g: -g).remove(); x.sum().backward(); x.grad",
         "(x * x.detach()).sum().backward(); x.grad",
+        "y = (x * x).sum(); x.register_hook(lambda g: g * 3); x.requires_grad_(False).requires_grad_(); y.backward(); x.grad",
+        "h = x * 1; v = h[:2]; h.mul_(3); t = x * 2; t[1:] = v; t.sum().backward(); x.grad",
+        "h = x * 1; v = h[:2]; h.mul_(3); t = (x[:2] * 2).copy_(v); t.sum().backward(); x.grad",
+        "h = x * 1; v = h[:2]; v.mul_(3); torch.autograd.grad((v * v).sum(), [h, x])",
+        "h = x * 1; v = h[:2]; h.unsqueeze_(0); u = h[0]; v.mul_(3); (u * u + h).sum().backward(); x.grad",
+        "h = x * 1; v = h[:2]; h.unsqueeze_(0); h[0].mul_(3); (v * v).sum().backward(); x.grad",
+        "h = x * 2; v = h[:2]; h.detach_(); v.sum().backward(); x.grad",
+        "(s,) = torch.autograd.grad(x.relu().sum(), x, create_graph=True); torch.autograd.grad(s.sum(), x)",
+        "(s,) = torch.autograd.grad(F.leaky_relu(x).sum(), x, create_graph=True); torch.autograd.grad(s.sum(), x)",
+        "repr(torch.autograd.grad((x**3).sum(), x, create_graph=True))",
         "y = (x * x).sum(); x.requires_grad_(False); y.backward(); x.grad",
         "x.data -= 1; x.data = x.data * 2; (x * x).sum().backward(); x.grad, x.is_leaf",
         "y = (x * x).sum(); x.data.mul_(2); y.backward(); x.grad",
@@ -315,3 +325,71 @@ def test_gradcheck_tells_right_from_wrong(fast_mode):
     with pytest.raises(GradcheckError):
         gradcheck(lambda x: x * x.detach(), x, fast_mode=fast_mode)
     assert x.tolist() == before and x.grad is None
+
+
+def test_threads_lose_no_gradient():
+    w = minigrad.zeros(20_000, requires_grad=True)
+    threads = [threading.Thread(target=lambda: [w.sum().backward() for _ in range(300)]) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert w.grad.unique().tolist() == [1200]
+
+
+def test_new_data_over_the_same_memory_keeps_its_history():
+    x = minigrad.ones(2, requires_grad=True)
+    y = (x * x).sum()
+    x.data = x.data.view(2)
+    x.detach().add_(1)
+    with pytest.raises(RuntimeError, match="inplace"):
+        y.backward()
+
+
+def function(torch, forward, backward):
+    return type(
+        "Own", (torch.autograd.Function,), {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    ).apply
+
+
+@pytest.mark.parametrize("as_attribute", [False, True])
+def test_a_kept_output_is_the_output_in_second_derivatives(as_attribute):
+    def program(torch):
+        def forward(ctx, x):
+            y = x.exp()
+            setattr(ctx, "y", y) if as_attribute else ctx.save_for_backward(y)  # noqa: B010
+            return y
+
+        x = torch.tensor([0.5, 1.0], requires_grad=True)
+        y = function(torch, forward, lambda ctx, g: g * (ctx.y if as_attribute else ctx.saved_tensors[0]))(x)
+        (slope,) = torch.autograd.grad((y * y).sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.sum(), [x, y])
+
+    check(program)
+
+
+def test_mark_dirty_spoils_what_was_saved():
+    def forward(ctx, x):
+        x.numpy()[:] *= 2
+        ctx.mark_dirty(x)
+        return x
+
+    h = minigrad.ones(2, requires_grad=True) * 1
+    y = h.sin().sum()
+    function(minigrad, forward, lambda ctx, g: 2 * g)(h)
+    with pytest.raises(RuntimeError, match="inplace"):
+        y.backward()
+
+
+def test_a_backward_may_use_one_buffer_again():
+    buffer = minigrad.zeros(2)
+    double = function(minigrad, lambda ctx, x: x * 2, lambda ctx, g: buffer.copy_(2 * g))
+    a, b = minigrad.ones(2, requires_grad=True), minigrad.ones(2, requires_grad=True)
+    (double(a) + 3 * double(b)).sum().backward()
+    assert (a.grad.tolist(), b.grad.tolist()) == ([2, 2], [6, 6])
+
+
+def test_a_function_under_no_grad_gives_a_constant():
+    with minigrad.no_grad():
+        y = function(minigrad, lambda ctx, x: x, lambda ctx, g: g)(minigrad.ones(1, requires_grad=True))
+    assert not y.requires_grad

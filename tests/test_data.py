@@ -88,7 +88,7 @@ def test_workers_are_other_processes_and_their_errors_come_back():
 def test_array_backed_batches_are_gathered_whole_and_are_copies(monkeypatch):
     x = minigrad.zeros(6, 2)
     loader = data.DataLoader(data.random_split(data.TensorDataset(x), [4, 2])[0], 2, shuffle=True)
-    monkeypatch.setattr(data.TensorDataset, "__getitem__", None)
+    monkeypatch.setattr(data.DataLoader, "_fetch", None)
     assert [batch.add_(1).shape for (batch,) in loader] == [(2, 2)] * 2
     assert not x.any()
 
@@ -98,3 +98,23 @@ def test_gradients_flow_through_a_loader():
     for (batch,) in data.DataLoader(data.TensorDataset(x), 2):
         (batch * 2).sum().backward()
     np.testing.assert_array_equal(x.grad.numpy(), 2)
+
+
+def test_with_workers_the_shuffle_is_drawn_at_once():
+    check(SETUP + "batches = iter(data.DataLoader(d, 4, shuffle=True, num_workers=1)); torch.rand(1), list(batches)")
+
+
+def test_workers_seed_numpy_as_pytorch_does():
+    check("list(data.DataLoader(range(4), num_workers=2, collate_fn=lambda _: np.random.randint(10**6)))")
+
+
+def test_a_subset_passes_on_getitems():
+    check(
+        "Own = type('Own', (), {'__getitem__': lambda _, i: i, '__getitems__': lambda _, all: [-i for i in all]}); list(data.DataLoader(data.Subset(Own(), [3, 4]), 2))"
+    )
+
+
+def test_a_patched_getitem_is_obeyed(monkeypatch):
+    data = minigrad.utils.data
+    monkeypatch.setattr(data.TensorDataset, "__getitem__", lambda self, i: 7)
+    assert next(iter(data.DataLoader(data.TensorDataset(minigrad.zeros(2)), 2))).tolist() == [7, 7]

@@ -13,6 +13,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SETUP = "x = torch.ones(2, 3); w = torch.ones(2, 3, requires_grad=True); i = torch.tensor([0, 1]); "
 
 CASES = {
+    "nn.MSELoss(x, x)": "Make the loss first",
+    "nn.CrossEntropyLoss(x, i)": "Make the loss first",
+    "torch.add(w, x, out=x)": "automatic differentiation",
+    "torch.div(i, 2, out=i)": "can't be cast",
+    "torch.optim.SGD(nn.Linear(1, 1).parameters, 0.1)": "with the parentheses",
+    "torch.tensor([float('nan')], dtype=torch.long)": "NaN cannot be converted",
     # Shapes
     "x + torch.ones(2)": r"add: shapes \(2, 3\) and \(2,\) do not broadcast",
     "x @ x": r"matmul.*2x3 and 2x3.*transpose",
@@ -207,7 +213,7 @@ def test_a_missing_name_says_so(name):
 @pytest.mark.parametrize(
     ("code", "argument"),
     [
-        ("torch.add(x, x, out=x)", "out"),
+        ("torch.exp(x, out=x)", "out"),
         ("torch.zeros(1, layout=None)", "layout"),
         ("torch.rand(1, pin_memory=True)", "pin_memory"),
         ("torch.optim.Adam([w], capturable=True)", "capturable"),

@@ -89,3 +89,15 @@ def test_the_momentum_of_a_dead_unit_reaches_zero():
         optimizer.step()
         w.grad.zero_()
     assert optimizer.state[w]["momentum_buffer"].item() == 0
+
+
+def test_adam_moves_float16_parameters():
+    check(
+        "p = torch.zeros(2, dtype=torch.half, requires_grad=True); p.grad = torch.tensor([0.05, -1]).half(); torch.optim.Adam([p], 1e-5 * 8).step(); p * 1e4"
+    )
+
+
+def test_adamw_stays_decoupled_with_adams_state():
+    check(
+        "p = [torch.ones(1, requires_grad=True)]; o = torch.optim.AdamW(p); o.load_state_dict(torch.optim.Adam(p).state_dict()); o.param_groups[0]['decoupled_weight_decay']"
+    )

@@ -220,3 +220,23 @@ def test_print_options(options):
         texts.append([repr(engine.tensor(each)) for each in (values, values.round(), values[0] * 0)])
         engine.set_printoptions(profile="default")
     assert texts[0] == texts[1]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "h = torch.tensor([60000.0, 0.001]).half(); h / 70000, h * 65536, h.double(), h.float()",
+        "h = torch.tensor([0.001], dtype=torch.half, requires_grad=True); (h * 70000 / 70000 * 1e-3).backward(); h.grad > 0",
+        "x = torch.rand(2, 2); y = torch.empty(0); z = torch.matmul(x, x.T, out=y); y, z is y, torch.mul(x, 2, out=x), x",
+        "torch.ones(2, 2) @ np.ones((2, 1))",
+        "a = np.ones(2); v = a.view(); v.setflags(write=False); torch.from_numpy(v).mul_(2), a",
+        "[repr(F.cross_entropy(torch.tensor([[99.0, 0]]), torch.tensor([0]), reduction=r)) for r in ('mean', 'sum', 'none')]",
+        "import copy; m = nn.Linear(1, 1); m2, s = copy.deepcopy((m, m.state_dict())); s['bias'].zero_(); m2.bias",
+    ],
+)
+def test_corners(code):
+    check(code)
+
+
+def test_float16_is_computed_in_float32():
+    assert minigrad.zeros(70000).half().log_softmax(0)[0].item() == np.float16(-np.log(70000))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -13,7 +14,7 @@ from minigrad.core.graph import Node
 from minigrad.core.in_place import is_recorded, move_on
 from minigrad.core.observer import tell, watching
 from minigrad.core.tensor import Tensor
-from minigrad.core.variable import node_of, wrap
+from minigrad.core.variable import node_of, stamp, wrap
 from minigrad.missing import module_getattr
 
 __getattr__ = module_getattr(__name__)
@@ -79,14 +80,15 @@ class CallNode(Node):
         self.shape = self.dtype = None
         self.function, self.ctx, self.label = function, ctx, f"{function.__name__}Backward"
         self.outputs = [(out.shape, out.dtype, out.device) if isinstance(out, Tensor) else None for out in outputs]
-        self.saved_outputs: dict[int, int] = {}  # by position only: holding their nodes would make a cycle
+        self.saved_outputs: dict[int, tuple[int, Any]] = {}  # a position, and its node, weakly so as to make no cycle
 
     def _saved_tensors(self) -> tuple[Tensor | None, ...]:
         saved = list(self.intact())
-        for place, stamp, source in self.watched:
+        for place, edits, source in self.watched:
             if place in self.saved_outputs:
-                source = OutputNode(saved[place], self, self.saved_outputs[place])
-            saved[place] = wrap(saved[place], source, stamp)
+                position, original = self.saved_outputs[place]
+                source = original() or OutputNode(saved[place], self, position)
+            saved[place] = wrap(saved[place], source, edits)
         return tuple(saved)
 
     def backward(self, g: Array, recorder: Any, needed: Container[Node] | None) -> list[tuple[Node, Array]]:
@@ -135,7 +137,7 @@ def misshapen(name: str, place: int, got: Shape, expected: Shape) -> RuntimeErro
 
 
 class OutputNode(Node):
-    __slots__ = ("position",)
+    __slots__ = ("__weakref__", "position")
 
     def __init__(self, value: Array, call: CallNode, position: int) -> None:
         super().__init__(value, None, [call], [])
@@ -190,10 +192,13 @@ class Function:
             else:
                 returned = cls.forward(*args)
                 cls.setup_context(ctx, args, returned)
-        if not (mode.enabled and any(ctx.needs_input_grad)):
-            return returned
-
+        for edited in ctx._dirty:
+            stamp(edited, None)
         outputs = returned if isinstance(returned, tuple) else (returned,)
+        if not (mode.enabled and any(ctx.needs_input_grad)):
+            outputs = tuple(each.detach() if _is_passed_through(each, ctx) else each for each in outputs)
+            return outputs if isinstance(returned, tuple) else outputs[0]
+
         call = CallNode(cls, ctx, args, outputs)
         results: list[Any] = []
         for position, output in enumerate(outputs):
@@ -206,6 +211,11 @@ class Function:
         return tuple(results) if isinstance(returned, tuple) else results[0]
 
 
+def _is_passed_through(output: Any, ctx: FunctionCtx) -> bool:
+    """Whether `forward` has returned, unchanged, a tensor that is in the graph already."""
+    return isinstance(output, Tensor) and output._node is not None and not any(output is each for each in ctx._dirty)
+
+
 def _connected(output: Tensor, position: int, call: CallNode, others: list[Any]) -> Tensor:
     """An output of `forward`, as a tensor in the graph."""
     ctx = call.ctx
@@ -215,10 +225,12 @@ def _connected(output: Tensor, position: int, call: CallNode, others: list[Any])
     if any(output is each for each in ctx._dirty):
         is_recorded(call.function.__name__, output, tuple(others))
         move_on(output, node)
-    elif any(isinstance(each, Tensor) and each._stamp is output._stamp for each in others):
+    elif output._node or any(isinstance(each, Tensor) and each._stamp is output._stamp for each in others):
         return wrap(output._array.copy(), node)  # shared memory would let an edit of one bypass the other's graph
-    call.saved_outputs |= {place: position for place, each in enumerate(ctx._to_save) if each is output}
-    return output if output._node is node else wrap(output._array, node, output._stamp)
+    else:
+        output._node, output._base = node, None  # the very tensor, since `ctx` may hold it as an attribute
+    call.saved_outputs |= {i: (position, weakref.ref(node)) for i, each in enumerate(ctx._to_save) if each is output}
+    return output
 
 
 class _NotTwice(Function):

@@ -22,19 +22,24 @@ class Step(Origin):
 
     def __init__(self, value: Array | None, site: Site | None = None, title: str = "", time: int = 0) -> None:
         super().__init__(site)
-        self.value, self.title, self.time = value, title, time or next(clock)
+        self.value: Array = value
+        self.title, self.time = title, time or next(clock)
         self.op: Any = None  # an Operation, or a subclass of Function
         self.args: list[Any] = []  # steps in place of tensors
         self.parents: dict[int, Step] = {}  # the arguments that get a gradient, by position
         self.outputs: dict[int, Step] = {}
         self.name = self.layer = ""
 
+    @property
+    def is_function(self) -> bool:
+        return isinstance(self.op, type)
+
     def parameter_at(self, position: int) -> str:
         """What the operation calls its argument at this position."""
-        if not isinstance(self.op, type):
+        if not self.is_function:
             name = self.op.parameter_at(position) if self.op else "call"
             return f"{name[1:]}[{position - len(self.op.parameters) + 1}]" if name.startswith("*") else name
-        function: Any = self.op
+        function = self.op
         names = [
             name for name, each in signature(function.forward).parameters.items() if each.kind != each.VAR_POSITIONAL
         ]
@@ -42,7 +47,7 @@ class Step(Origin):
         return names[position] if position < len(names) else f"args[{position - len(names)}]"
 
     def rerun(self, *args: Any) -> Any:
-        return self.op.apply(*args) if isinstance(self.op, type) else apply(self.op, *args)
+        return self.op.apply(*args) if self.is_function else apply(self.op, *args)
 
 
 def behind(steps: Iterable[Step]) -> list[Step]:

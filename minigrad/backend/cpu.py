@@ -89,6 +89,8 @@ class NumPyVocabulary(Vocabulary):
 
     def mask(self, x: Array, keep: Array) -> Array:
         bits = _SAME_WIDTH.get(x.dtype)
+        if type(keep) is not bool and keep.dtype.kind != "b":
+            keep = keep != 0
         # Multiplying the bit patterns by 0 or 1 has no branch to mispredict, as `where` has.
         return x * keep if bits is None else (x.view(bits) * keep).view(x.dtype)
 

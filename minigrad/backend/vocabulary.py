@@ -92,7 +92,7 @@ class Vocabulary:
         return self.maximum(x, 0)
 
     def mask(self, x: Array, keep: Array) -> Array:
-        """x where `keep` holds and 0 elsewhere. Unlike `x * keep`, it also clears infinities and NaN."""
+        """x where `keep` is true or not 0, and 0 elsewhere. Unlike `x * keep`, it also clears infinities and NaN."""
         return self.where(keep, x, x.dtype.type(0))
 
     # Reductions

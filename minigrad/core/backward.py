@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
 from heapq import heappop, heappush
 from itertools import repeat
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from minigrad.backend.devices import VOCABULARIES
@@ -13,7 +14,7 @@ from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
 from minigrad.core.observer import tell, watching
-from minigrad.core.variable import Variable, apply, node_of, stamp, wrap
+from minigrad.core.variable import Variable, apply, named, node_of, stamp, wrap
 from minigrad.kernels.kernel import Kernel
 from minigrad.ops import OPERATIONS, arithmetic, shapes
 
@@ -67,6 +68,7 @@ def fit(xp: Any, g: Array, shape: Shape, dtype: Any) -> Array:
 
 
 _FIT, _ADD = Kernel(fit), arithmetic.add.kernel
+_DEPOSITING = RLock()  # several threads may add to one `.grad`
 
 
 def _run(kernel: Kernel, recorder: Recorder | None, node: Node, *args: Any) -> Array:
@@ -128,12 +130,14 @@ class Recorder:
 
 def lend(g: Array) -> Tensor:
     """A gradient as a tensor that users' code may keep or edit: other nodes may be holding the same array."""
-    return apply(shapes.contiguous, g if isinstance(g, Variable) else wrap(g))
+    if not isinstance(g, Variable):
+        return apply(shapes.contiguous, wrap(g))
+    return named(apply(shapes.contiguous, g), g._node.name() if g._node and g._node.parents else "CloneBackward0")
 
 
 def borrow(gradient: Tensor, recorder: Recorder | None) -> Array:
-    """A gradient from users' code, for the walk. As a view, it will be copied before it becomes a `.grad`."""
-    return gradient if recorder else gradient._array.view()
+    """A gradient from users' code, for the walk. It is copied, since that code may use its memory again."""
+    return gradient if recorder else gradient._array.copy()
 
 
 def _through_hooks(node: Node, g: Array, recorder: Recorder | None) -> Array:
@@ -196,21 +200,22 @@ def backward(
     """Add the gradients to `.grad`. That happens only once the walk has ended, so an error changes no gradient."""
     found = gradients(outputs, upstream, retain_graph, create_graph, inputs)
     keepers = None if inputs is None else {tensor._node: tensor for tensor in inputs}
-    for node, gradient in found.items():
-        tensor: Any = node.keeper and node.keeper() if keepers is None else keepers.get(node)
-        if tensor is None:
-            continue
-        if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):
-            gradient = gradient.to(tensor)  # the tensor was converted after the forward pass
-        if watching:
-            tell("depositing", tensor, gradient)
-        if tensor._grad is None:
-            tensor._grad = gradient
-        elif create_graph or tensor._grad._node is not None or node.parents:
-            tensor._grad = (tensor._grad if create_graph else tensor._grad.detach()) + gradient
-        else:
-            tensor._grad._array[...] = _ADD.call(node.xp, tensor._grad._array, gradient._array)
-            stamp(tensor._grad, gradient)
+    with _DEPOSITING:
+        for node, gradient in found.items():
+            tensor: Any = node.keeper and node.keeper() if keepers is None else keepers.get(node)
+            if tensor is None:
+                continue
+            if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):
+                gradient = gradient.to(tensor)  # the tensor was converted after the forward pass
+            if watching:
+                tell("depositing", tensor, gradient)
+            if tensor._grad is None:
+                tensor._grad = gradient
+            elif create_graph or tensor._grad._node is not None or node.parents:
+                tensor._grad = (tensor._grad if create_graph else tensor._grad.detach()) + gradient
+            else:
+                tensor._grad._array[...] = _ADD.call(node.xp, tensor._grad._array, gradient._array)
+                stamp(tensor._grad, gradient)
 
 
 def _node_needing_grad(tensor: Tensor, role: str) -> Node:

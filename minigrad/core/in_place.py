@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from minigrad.backend.aliasing import locate
@@ -60,12 +61,37 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return method
 
 
+def with_out(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Let `f(...)` take `out=`, a tensor that receives the result and is resized to hold it."""
+    name = function.__name__
+
+    @wraps(function)
+    def storing(*args: Any, out: Tensor | None = None, **kwargs: Any) -> Tensor:
+        result = function(*args, **kwargs)
+        if out is None:
+            return result
+        if result._node or (mode.enabled and out.requires_grad):
+            raise RuntimeError(f"{name}: functions with out=... arguments don't support automatic differentiation")
+        if result.dtype.category > out.dtype.category or result.device != out.device:
+            raise RuntimeError(
+                f"{name}: {result.dtype} on {result.device} can't be cast to {out.dtype} on {out.device}"
+            )
+        if out.shape != result.shape:
+            out.data = out.new_empty(result.shape)
+        return write(name, out, result, ...)
+
+    return storing
+
+
 def is_recorded(name: str, target: Tensor, sources: tuple[Any, ...]) -> bool:
     """Whether the graph must learn of this edit. Refuses the edits that it could not describe."""
     if not mode.enabled or target._array.dtype.kind != "f":
         return False
     owner = target if target._base is None else target._base
-    if not any(isinstance(each, Variable) and node_of(each) for each in (target, owner, *sources)):
+    nodes = [
+        node_of(each) for each in (target, owner, *sources) if isinstance(each, Variable)
+    ]  # all brought up to date
+    if not any(nodes):
         return False
     if owner._node is not None and not owner._node.parents:
         what = "a leaf Variable" if owner is target else "a view of a leaf Variable"
@@ -107,4 +133,3 @@ def move_on(target: Tensor, node: Node | None, label: str | None = None) -> None
     if base is not None:
         key = locate(target._array, base._array)
         set_node(base, record(indexing.assign, (base, target, *key), base), "CopySlices")
-        target._base_node = base._node

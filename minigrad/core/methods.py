@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from minigrad.backend import dtypes
 from minigrad.core.functions import (
     comparison,
@@ -34,6 +36,10 @@ def _reflected(function: Callable[..., Any]) -> Any:
 
 def _over(numerator: Any, tensor: Any) -> Any:
     return tensor.reciprocal() * numerator  # as PyTorch rounds it
+
+
+def _times(self: Any, other: Any) -> Any:
+    return NotImplemented if isinstance(other, np.ndarray) else products.matmul(self, other)  # NumPy's, as in PyTorch
 
 
 # A newly written elementwise operation is a method at once, with no line below.
@@ -130,7 +136,7 @@ class Methods(Variable, _Automatic):
     __and__, __rand__, __iand__ = _operator(bitwise_and), _reflected(bitwise_and), in_place(bitwise_and)
     __or__, __ror__, __ior__ = _operator(bitwise_or), _reflected(bitwise_or), in_place(bitwise_or)
     __xor__, __rxor__, __ixor__ = _operator(bitwise_xor), _reflected(bitwise_xor), in_place(bitwise_xor)
-    __matmul__, __neg__, __abs__, __invert__ = matmul, neg, abs, bitwise_not
+    __matmul__, __neg__, __abs__, __invert__ = _times, neg, abs, bitwise_not
     __lt__, __le__, __gt__, __ge__ = _operator(lt), _operator(le), _operator(gt), _operator(ge)
     __eq__, __ne__, __hash__ = _operator(eq), _operator(ne), object.__hash__
     __getitem__, __setitem__ = subscripts.getitem, subscripts.setitem

@@ -94,12 +94,14 @@ class Tensor(Methods, metaclass=TensorClass):
         if requires_grad and node is None:
             if not self.is_floating_point():
                 raise RuntimeError(f"only Tensors of floating point dtype can require gradients, not {self.dtype}")
-            self._node, self._base = Node(self._array), None
+            node, fresh = getattr(self, "_frozen", None), Node(self._array)
+            fits = node is not None and (node.shape, node.dtype, node.xp) == (fresh.shape, fresh.dtype, fresh.xp)
+            self._node, self._base = node if node and fits else fresh, None
             self._node.keeper = weakref.ref(self)
         elif not requires_grad and node is not None:
             if node.parents:
                 raise RuntimeError("you can only change requires_grad flags of leaf variables. Use detach() instead.")
-            self._node = node.keeper = None
+            self._frozen, self._node, node.keeper = node, None, None
         return self
 
     @property
@@ -176,7 +178,9 @@ class Tensor(Methods, metaclass=TensorClass):
             raise RuntimeError(
                 f"data: {new.dtype} {new.shape} cannot replace the values of a tensor that requires grad"
             )
-        self._array, self._stamp, self._base = new, [0], None
+        if new.size != old.size or self.data_ptr() != tensor.data_ptr():  # other memory has a history of its own
+            self._stamp, self._base = [0], None
+        self._array = new
         if node is not None and not alike:
             self._node = Node(new)
             self._node.hooks, self._node.keeper = node.hooks, node.keeper
@@ -250,14 +254,16 @@ class Tensor(Methods, metaclass=TensorClass):
         return pointwise.where(condition, self, other)
 
     def _become(self, view: Callable[[Tensor], Tensor]) -> Self:
-        """Take the shape of a view of this tensor. The tensor that it was lives on, as the view's base."""
+        """Take the shape of a view of this tensor."""
         node = node_of(self)
         was = wrap(self._array, node, self._stamp)
         was._base, was._base_node = self._base, getattr(self, "_base_node", None)
         new = view(was)
         if node is not None and not (node.parents and new._node):
             raise RuntimeError("a tensor that requires grad changes shape in place only as a recorded non-leaf")
-        self._array, self._node, self._base, self._base_node = new._array, new._node, new._base, new._base_node
+        if node is not None and new._node is not None:
+            new._node.keeper, node.keeper = node.keeper, None
+        self._array, self._node = new._array, new._node
         return self
 
     def unsqueeze_(self, dim: int) -> Self:

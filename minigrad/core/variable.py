@@ -23,10 +23,11 @@ UNTRACKED: Any = object()  # the `_base_node` of a view that the graph does not 
 class Variable:
     """All the state of a tensor. `Tensor` adds PyTorch's methods, which are built on this file."""
 
-    __slots__ = ("__dict__", "__weakref__", "_array", "_base", "_base_node", "_grad", "_node", "_stamp")
+    __slots__ = ("__dict__", "__weakref__", "_array", "_base", "_base_node", "_frozen", "_grad", "_node", "_stamp")
 
     _array: Array
     _node: Node | None  # None if no gradient is needed. Read it through `node_of`, which keeps views up to date.
+    _frozen: Node  # a leaf's node while requires_grad is switched off: graphs and hooks may still be tied to it
     _grad: Tensor | None
     _stamp: Stamp
     _base: Tensor | None  # for a view, the tensor that owns the memory
@@ -143,6 +144,8 @@ def node_of(tensor: Variable) -> Node | None:
     if base is not None and tensor._base_node is not UNTRACKED:
         if tensor._stamp is not base._stamp:  # `base.data = ...` has moved the base to other memory
             tensor._base_node = UNTRACKED
+        elif base._node is None and tensor._node is not None and tensor._node.time > base._stamp[0]:
+            pass  # the base has left the graph, and this earlier view of it has not changed
         elif tensor._base_node is not base._node:
             if base._array.ndim:
                 node = record(indexing.index, (base, *locate(tensor._array, base._array)), tensor)

@@ -18,6 +18,7 @@ from minigrad.kernels.tracer import TYPES, Untraceable, trace
 PERIOD, LONGEST_PERIOD, SIGHTINGS = 37, 5000, 3
 MOST_VERSIONS = 48
 MOST_ARGUMENTS = 200
+_HALF = np.dtype(np.float16)
 LARGEST = 1 << 21  # elements; temporaries live until the end of a call
 
 
@@ -34,17 +35,26 @@ def _kind(arg: Any) -> Any:
     raise Untraceable
 
 
+def _in_float32(function: Callable[..., Any], *args: Any) -> Any:
+    """As PyTorch does with float16: compute in float32, and round once at the end."""
+    result = function(*[arg.astype(np.float32) if getattr(arg, "dtype", None) is _HALF else arg for arg in args])
+    if type(result) is tuple or result.dtype != np.float32 or any(isinstance(arg, np.dtype) for arg in args):
+        return result  # a gradient is rounded by the walk, and a conversion has the type that was asked for
+    return result.astype(_HALF)
+
+
 class Kernel:
     """`call(*args)` is `function(*args)`, with NumPy's warnings off and with 0-d arrays in place of its scalars.
 
     The function must depend on its arguments alone. Once it has often been called alike, `call` is replaced by
-    native code for that case, which hands any other case on to the `call` before it.
+    native code for that case, which hands any other case on to the `call` before it. A kernel that `widens` gives
+    its function float32 copies of float16 arrays.
     """
 
-    __slots__ = ("call", "countdown", "function", "period", "sightings", "versions")
+    __slots__ = ("call", "countdown", "function", "period", "sightings", "versions", "widens")
 
-    def __init__(self, function: Callable[..., Any], may_compile: bool = True) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], may_compile: bool = True, widens: bool = False) -> None:
+        self.function, self.widens = function, widens
         self.call: Callable[..., Any] = self._interpret
         self.period, self.versions = PERIOD, 0
         self.countdown = PERIOD if may_compile else -1
@@ -54,7 +64,12 @@ class Kernel:
         self.countdown -= 1
         if not self.countdown:
             self._look_at(args)
-        result = quiet().run(self.function, *args)
+        for arg in args if self.widens else ():
+            if type(arg) is np.ndarray and arg.dtype is _HALF:
+                result = quiet().run(_in_float32, self.function, *args)
+                break
+        else:
+            result = quiet().run(self.function, *args)
         if type(result) is tuple:
             return tuple([np.asarray(each) if isinstance(each, np.generic) else each for each in result])
         return np.asarray(result) if isinstance(result, np.generic) else result

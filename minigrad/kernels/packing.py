@@ -47,7 +47,7 @@ class Pack:
         self.parameters, self.xp, dtype = parameters, vocabulary_of(parameters[0]), parameters[0].dtype
         self.starts = [0, *accumulate(parameter.size for parameter in parameters)]
         self.state = [self.xp.zeros(self.starts[-1], dtype) for _ in range(kinds_of_state)]
-        self.rates, self.updates = np.zeros(3, dtype), 0
+        self.rates, self.updates = np.zeros(3, np.promote_types(dtype, np.float32)), 0
         is_large = len(parameters) == 1 and self.starts[-1] > BLOCK and parameters[0].flags.c_contiguous
         self.blocks = (
             [slice(i, i + BLOCK) for i in range(0, self.starts[-1], BLOCK)] if is_large and self.xp is CPU else []

@@ -30,5 +30,5 @@ class Parameter(Tensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         twin = super().__deepcopy__(memo)
-        twin.grad = None  # as in PyTorch, a copied model starts without gradients
+        twin.data, twin.grad = twin.detach().clone(), None  # as in PyTorch: memory of its own, and no gradient
         return twin

@@ -17,7 +17,7 @@ def relu(xp: XP, x: Array) -> Array:
 @relu.gradient("x")
 def _(xp: XP, g: Array, y: Array) -> Array:
     """dx = g where y > 0"""
-    return xp.mask(g, y != 0)
+    return xp.mask(g, y)
 
 
 @elementwise
@@ -29,7 +29,7 @@ def leaky_relu(xp: XP, x: Array, slope: float) -> Array:
 @leaky_relu.gradient("x")
 def _(xp: XP, g: Array, x: Array, slope: float) -> Array:
     """dx = g where x > 0, slope · g elsewhere"""
-    return xp.where(x > 0, g, g * slope)
+    return g * xp.where(x > 0, xp.sign(x), slope)  # sign(x) is 1, and gives a second derivative, which is 0
 
 
 @elementwise

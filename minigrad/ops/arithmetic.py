@@ -292,7 +292,7 @@ def _(xp: XP, g: Array, condition: Array) -> Array:
 
 @elementwise
 def mask(xp: XP, x: Array, keep: Array) -> Array:
-    """y = x where `keep` holds, 0 elsewhere"""
+    """y = x where `keep` is true or not 0, and 0 elsewhere"""
     return xp.mask(x, keep)
 
 
@@ -300,6 +300,12 @@ def mask(xp: XP, x: Array, keep: Array) -> Array:
 def _(xp: XP, g: Array, keep: Array) -> Array:
     """dx = g where `keep` holds"""
     return xp.mask(g, keep)
+
+
+@mask.gradient("keep")
+def _(xp: XP, g: Array) -> Array:
+    """dkeep = 0"""
+    return xp.zeros_like(g)
 
 
 @elementwise

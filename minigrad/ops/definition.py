@@ -81,7 +81,7 @@ def _follow(rules: list[Rule], xp: XP, g: Array, skip: tuple[int, ...], *saved: 
 
 def _kernel(function: Formula, *formulas: Formula) -> Kernel:
     """Only minigrad's own formulas are known to depend on nothing but their arguments, as native code requires."""
-    return Kernel(function, all(each.__module__.startswith(f"{__package__}.") for each in formulas))
+    return Kernel(function, all(each.__module__.startswith(f"{__package__}.") for each in formulas), widens=True)
 
 
 class Operation:

@@ -63,7 +63,7 @@ def _(xp: XP, g: Array, x: Array, t: Array, beta: float, reduction: str) -> Arra
 @op
 def nll_loss(xp: XP, x: Array, labels: Array, reduction: str) -> Array:
     """y = −x[i, labelᵢ]"""
-    return -_reduce(xp, xp.pick(x, labels), reduction)
+    return -xp.pick(x, labels) if reduction == "none" else 0 - _reduce(xp, xp.pick(x, labels), reduction)  # never −0
 
 
 @nll_loss.gradient("x")

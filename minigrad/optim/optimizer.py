@@ -15,6 +15,10 @@ class Optimizer:
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError("an optimizer takes an iterable of Tensors or dicts, not one Tensor. Put it in a list.")
+        if callable(params) and not isinstance(params, Iterable):
+            raise TypeError(
+                f"an optimizer takes model.parameters(), with the parentheses, not a {type(params).__name__}"
+            )
         self.defaults = defaults
         self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []

@@ -116,17 +116,18 @@ class MNIST(Dataset[tuple[Any, Any]]):
             image = step(image)
         return image, self.target_transform(int(label)) if self.target_transform else int(label)
 
-    def _gatherer(self) -> Gatherer | None:
+    def _gatherer(self, whole: bool) -> Gatherer | None:
         steps = steps_of(self.transform)
         together = leading_batch_steps(steps)
-        if not together or not isinstance(self.targets, Tensor) or self.data.ndim != 3:
+        is_whole = len(together) == len(steps) and not self.target_transform
+        if (whole and not is_whole) or not together or not isinstance(self.targets, Tensor) or self.data.ndim != 3:
             return None
 
         def gather(positions: Any) -> Any:
             images, labels = rows_of(self.data, positions), rows_of(self.targets, positions).long()
             for step in together:
                 images = step.batch(images)
-            if len(together) == len(steps) and not self.target_transform:
+            if is_whole:
                 return [images, labels]
             samples = zip(images, labels.tolist(), strict=True)
             return default_collate([self._finish(image, label, steps[len(together) :]) for image, label in samples])

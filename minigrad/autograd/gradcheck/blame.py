@@ -36,7 +36,7 @@ def isolated(step: Step, position: int, replaced: dict[int, Array] | None = None
         if isinstance(arg, Step):
             value = (replaced or {}).get(i, arg.value)
             args[i] = wrap(value.astype("float64" if value.dtype.kind == "f" else value.dtype, order="C"))
-    if not isinstance(step.op, type):
+    if not step.is_function:
         args[position].requires_grad_()
         return Probe(lambda: step.rerun(*args), [args[position]])
     # A Function's one backward serves all of its inputs, and its forward may edit them in place.

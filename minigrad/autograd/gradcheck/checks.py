@@ -12,7 +12,7 @@ import numpy as np
 from minigrad.autograd.function import CallNode, OutputGradients
 from minigrad.autograd.gradcheck import blame, report
 from minigrad.autograd.gradcheck.comparison import Comparison, Tolerance
-from minigrad.autograd.gradcheck.probe import BackwardFailed, Probe, float_outputs, noise, shaped
+from minigrad.autograd.gradcheck.probe import BackwardFailed, Probe, flat, float_outputs, noise, shaped
 from minigrad.autograd.gradcheck.report import GradcheckError, GradcheckWarning
 from minigrad.autograd.gradcheck.widening import in_float64, is_module, reachable, repeatable
 from minigrad.autograd.gradients import grad
@@ -167,7 +167,7 @@ def _check(probe: Probe, names: list[str], thorough: list[bool], tolerance: Tole
     has_inputs = any(x._array.size for x in probe.xs)
     if has_inputs and not probe.is_finite and (np.isnan(probe.y).any() or not probe.finite.any()):
         steps = [step for step in _Replay(probe).steps if step.value is not None and step.site]
-        first = next((step for step in steps if (step.value != step.value).any()), None)
+        first = next((step for step in steps if np.isnan(flat(wrap(step.value))).any()), None)
         where = f", first from {first.title} at {first.site.quoted()}" if first and first.site else ""
         raise GradcheckError(f"gradcheck: the function's output is NaN or infinite at these inputs{where}")
     try:
@@ -177,7 +177,7 @@ def _check(probe: Probe, names: list[str], thorough: list[bool], tolerance: Tole
             if any((np.abs(a - b) > nondet_tol).any() for a, b in zip(pulled, again, strict=True)):
                 raise GradcheckError(
                     "Backward is not reentrant: run twice on the same graph, it gave gradients that differ by more "
-                    f"than nondet_tol={nondet_tol}. A backward must not edit what forward saved, or draw random numbers."
+                    f"than nondet_tol={nondet_tol}. A backward must not edit saved values or draw random numbers."
                 )
     except BackwardFailed as failure:
         found = [each for each in blame.suspects(_Replay(probe).steps) if each.verdict == blame.RAISES]

@@ -57,7 +57,7 @@ def mismatch_line(mismatch: Mismatch, probe: Probe, names: Sequence[str]) -> str
 def accusation(suspect: Suspect) -> str:
     step, position = suspect.step, suspect.position
     name, shape = step.parameter_at(position), step.parents[position].value.shape
-    rule: Any = step.op.backward if isinstance(step.op, type) else step.op.gradients[step.op.parameter_at(position)]
+    rule: Any = step.op.backward if step.is_function else step.op.gradients[step.op.parameter_at(position)]
     facts = {"called at": step.site and step.site.quoted(), "rule at": definition_of(rule)}
     if suspect.exception:
         heading = f"The backward of {step.title} fails."

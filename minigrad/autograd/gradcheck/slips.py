@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from typing import NamedTuple
@@ -36,7 +37,7 @@ def _is_square(shape: Shape) -> bool:
 
 def is_broadcast(small: Shape, large: Shape) -> bool:
     pairs = zip(small[::-1], large[::-1], strict=False)
-    return len(small) <= len(large) and np.prod(small) < np.prod(large) and all(a in (1, b) for a, b in pairs)
+    return len(small) <= len(large) and math.prod(small) < math.prod(large) and all(a in (1, b) for a, b in pairs)
 
 
 def diagnose(suspect: Suspect) -> Diagnosis:
@@ -47,7 +48,7 @@ def diagnose(suspect: Suspect) -> Diagnosis:
         steps = np.where(x == 0, 1e-7, 1e-6 * np.clip(np.abs(x), 1e-3, None))
         if (x == 0).any() or len(np.unique(x)) < len(x):  # a kink would blur the comparison
             probe = stack.enter_context(probe.nudged())
-        true = np.array([g @ probe.slope({0: int(i)}, steps[i]) for i in chosen])
+        true = np.array([g @ probe.slope({0: int(i)}, float(steps[i])) for i in chosen])
         chosen, true = (
             (each[np.isfinite(true)] for each in (chosen, true)) if np.isfinite(true).any() else (chosen, true)
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -88,6 +89,8 @@ def tensor(data: Any, *, dtype: Any = None, device: Any = None, requires_grad: b
     except OverflowError as error:
         raise RuntimeError(f"tensor(): a value cannot be converted without overflow: {error}") from None
     except ValueError as error:
+        if "NaN" in str(error):
+            raise RuntimeError(f"tensor(): NaN cannot be converted to {dtype}. Fill in or drop such values.") from None
         raise ValueError(f"tensor(): expected rows of equal length, holding numbers of that type: {error}") from None
     return leaf(array, device, requires_grad)
 
@@ -102,7 +105,11 @@ def from_numpy(ndarray: Any) -> Tensor:
         raise TypeError(
             f"from_numpy(): expected np.ndarray (got {type(ndarray).__name__}). Use tensor() or .to_numpy()."
         )
-    return wrap(ndarray.view(dtypes.of_array(ndarray).numpy, np.ndarray))
+    shared = ndarray.view(dtypes.of_array(ndarray).numpy, np.ndarray)
+    if not shared.flags.writeable:
+        with suppress(ValueError):  # pandas hands out read-only views of memory that PyTorch goes on to edit
+            shared.setflags(write=True)
+    return wrap(shared)
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:

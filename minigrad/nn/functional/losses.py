@@ -14,6 +14,11 @@ from minigrad.ops import activations, losses
 def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction asked for, by its name or by PyTorch's two older switches."""
     if size_average is not None or reduce is not None:
+        if isinstance(size_average, Tensor) or isinstance(reduce, Tensor):
+            raise RuntimeError(
+                "a loss got a tensor for 'size_average' or 'reduce'. Make the loss first and then call it, as in "
+                "nn.MSELoss()(output, target)."
+            )
         return "none" if reduce is False else "sum" if size_average is False else "mean"
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"{reduction} is not a valid value for reduction; choose 'mean', 'sum' or 'none'")

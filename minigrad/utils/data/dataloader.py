@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any, Generic
 
 import numpy as np
@@ -100,7 +101,9 @@ class DataLoader(Generic[Sample]):
         if self._seed is None or not self.persistent_workers:
             self._seed = draw_seed(self.generator)  # PyTorch draws the workers' seed even when there are none
         is_plain = self.collate_fn is default_collate and self.batch_sampler is not None and not self.worker_init_fn
-        gather = gatherer_of(self.dataset) if is_plain and not is_stream else None
+        if self.num_workers:  # as in PyTorch, workers are given their first batches now, which draws the shuffle
+            order = chain(list(islice(order, self.num_workers * (self.prefetch_factor or 2))), order)
+        gather = gatherer_of(self.dataset, whole=self.num_workers > 0) if is_plain and not is_stream else None
         if gather:
             return _Batches((self._gather(gather, positions) for positions in order), self)
         if not self.num_workers:

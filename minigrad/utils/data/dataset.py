@@ -37,15 +37,17 @@ class IterableDataset(Dataset[Sample]):
         raise NotImplementedError(f"{type(self).__name__} must define __iter__")
 
 
-def gatherer_of(dataset: Any) -> Gatherer | None:
-    """A way to fetch a whole batch with one indexing operation, if the data set has one.
+def gatherer_of(dataset: Any, whole: bool) -> Gatherer | None:
+    """A way to fetch a batch with one indexing operation, if the data set has one: `whole`, or finished by users' code.
 
-    It counts only if it comes from the class that defines `__getitem__`: a subclass may have changed the samples.
+    It counts only while the samples come from minigrad's own methods, which a subclass or a patch may have replaced.
     """
+    for method in filter(None, (getattr(type(dataset), name, None) for name in ("__getitem__", "__getitems__"))):
+        if hasattr(method, "__wrapped__") or not str(getattr(method, "__module__", "")).startswith("minigrad."):
+            return None
     if isinstance(dataset, Tensor):
         return lambda positions: rows_of(dataset, positions)
-    owner = next((cls for cls in type(dataset).__mro__ if {"__getitem__", "__getitems__"} & vars(cls).keys()), None)
-    return dataset._gatherer() if owner and "_gatherer" in vars(owner) else None
+    return dataset._gatherer(whole) if hasattr(type(dataset), "_gatherer") else None
 
 
 def rows_of(tensor: Tensor, positions: Any) -> Tensor:
@@ -76,7 +78,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
         return tuple([tensor[index] for tensor in self.tensors])
 
-    def _gatherer(self) -> Gatherer:
+    def _gatherer(self, whole: bool) -> Gatherer:
         return lambda positions: [rows_of(tensor, positions) for tensor in self.tensors]
 
 
@@ -92,8 +94,13 @@ class Subset(Dataset[Any]):
     def __getitem__(self, index: Any) -> Any:
         return self.dataset[[self.indices[i] for i in index] if isinstance(index, list) else self.indices[index]]
 
-    def _gatherer(self) -> Gatherer | None:
-        inner = gatherer_of(self.dataset)
+    def __getitems__(self, indices: list[int]) -> list[Any]:
+        if type(self).__getitem__ is Subset.__getitem__ and hasattr(self.dataset, "__getitems__"):
+            return self.dataset.__getitems__([self.indices[i] for i in indices])
+        return [self[i] for i in indices]
+
+    def _gatherer(self, whole: bool) -> Gatherer | None:
+        inner = gatherer_of(self.dataset, whole)
         if inner is None:
             return None
         indices = np.asarray(self.indices.cpu() if isinstance(self.indices, Tensor) else self.indices)

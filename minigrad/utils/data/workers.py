@@ -31,7 +31,8 @@ def _start(info: WorkerInfo, loader: Any) -> None:
     _this_worker.update(info=info, loader=loader)
     manual_seed(info.seed)
     random.seed(info.seed)
-    np.random.seed(np.random.SeedSequence(info.seed).generate_state(4))
+    high, low = divmod(info.seed - info.id, 1 << 32)
+    np.random.seed(np.random.SeedSequence([info.id, low, high, 0]).generate_state(4))
     if loader.worker_init_fn is not None:
         loader.worker_init_fn(info.id)
 
