@@ -34,7 +34,7 @@ def isolated(step: Step, position: int, replaced: dict[int, Array] | None = None
     args: list[Any] = list(step.args)
     for i, arg in enumerate(args):
         if isinstance(arg, Step):
-            value = (replaced or {}).get(i, arg.value)
+            value: Array = (replaced or {}).get(i, arg.value)
             args[i] = wrap(value.astype("float64" if value.dtype.kind == "f" else value.dtype, order="C"))
     if not step.is_function:
         args[position].requires_grad_()
