@@ -77,6 +77,20 @@ def programs(args):
     print(f"\ngeometric mean: {statistics.geometric_mean(ratios):.2f}x")
 
 
+def gradcheck(args):
+    """Milliseconds for a call of gradcheck: the median of the rounds, at each engine's better thread count."""
+    heading("function", "mode", "minigrad ms", "PyTorch ms", "speed-up")
+    found = {(engine, threads): [] for threads in THREAD_COUNTS for engine in ENGINES}
+    for _ in range(args.rounds):
+        for (engine, threads), results in found.items():
+            results.append(json.loads(run(engine, "benchmarks/gradcheck.py", "--threads", threads).output))
+    for case in found["minigrad", 1][0]:
+        ours, theirs = (
+            min(statistics.median(r[case] for r in found[engine, n]) for n in THREAD_COUNTS) for engine in ENGINES
+        )
+        row(case, f"{ours:,.2f}", f"{theirs:,.2f}", f"{theirs / ours:.2f}x")
+
+
 def startup(args):
     """Whole processes that only import the engine."""
     times = [
@@ -94,6 +108,19 @@ def endurance(args):
         row(name, f"{first[0]:.1f}", f"{last[0]:.1f}", f"{first[1] / 1024:.1f}", f"{last[1] / 1024:.1f}")
 
 
+def fixed(args):
+    """Test accuracy with and without the tutorials' mistakes, on minigrad: the mean and range over seeds 0 to 4."""
+    heading("program", "as published", "with --fixed")
+    for command in NETWORKS:
+        if re.search(args.only, command) and command.startswith(("iris", "wine_classifier", "digits")):
+            cells = []
+            for flags in ([], ["--fixed"]):
+                outputs = [run_reference("minigrad", command, "--seed", seed, *flags).output for seed in range(5)]
+                values = [float(final_figures(output)[0][1]) for output in outputs]
+                cells.append(f"{statistics.fmean(values):.3f} ({min(values):.3f} to {max(values):.3f})")
+            row(command, *cells)
+
+
 def seeds(args):
     """The range of each reference program's result over seeds 0 to 4, on minigrad."""
     heading("program", "seeds 0 to 4")
@@ -105,7 +132,7 @@ def seeds(args):
 
 
 def main():
-    parts = {part.__name__: part for part in (steps, programs, startup, endurance, seeds)}
+    parts = {part.__name__: part for part in (steps, programs, gradcheck, startup, endurance, seeds, fixed)}
     described = "\n".join(f"  {name:<10} {part.__doc__}" for name, part in parts.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks", epilog=described, formatter_class=argparse.RawTextHelpFormatter

@@ -1,7 +1,7 @@
 """A single layer that reads scikit-learn's 8×8 handwritten digits, fed by a Dataset of its own.
 
 The model is from the MLGeo course, "4.1 Neural Networks", and keeps its classic mistake, marked below, because
-its published figure depends on it.
+its published figure depends on it. --fixed removes it.
 """
 
 import numpy as np
@@ -36,11 +36,12 @@ class Classifier(nn.Module):
         self.linear = nn.Linear(64, 10)
 
     def forward(self, x):
+        scores = self.linear(self.flatten(x))
         # Classic mistake: CrossEntropyLoss wants unbounded scores, and sigmoid squeezes them into (0, 1).
-        return torch.sigmoid(self.linear(self.flatten(x)))
+        return scores if args.fixed else torch.sigmoid(scores)
 
 
-args = options.parse(__doc__, epochs=100)
+args = options.parse(__doc__, epochs=100, fixable=True)
 torch.manual_seed(args.seed)
 
 dataset = Digits()

@@ -1,7 +1,7 @@
 """Three classifiers of iris flowers.
 
 The models are from Ricardo A. Calix, "Getting Started with Deep Learning", chapter 4, and keep its two classic
-mistakes, marked below, because its published figures depend on them.
+mistakes, marked below, because its published figures depend on them. --fixed removes both.
 """
 
 import torch
@@ -14,7 +14,7 @@ import options
 import plots
 from training import History, Scaled, split, train_epoch
 
-args = options.parse(__doc__, epochs=4000, models=["logistic", "sigmoid", "deep"])
+args = options.parse(__doc__, epochs=4000, models=["logistic", "sigmoid", "deep"], fixable=True)
 torch.manual_seed(args.seed)
 
 iris = load_iris()
@@ -35,14 +35,19 @@ else:
 
 # Classic mistake: CrossEntropyLoss applies softmax itself. After a Softmax layer the loss on three classes
 # cannot fall below ln(1 + 2/e) = 0.5514, however good the model is.
-model = nn.Sequential(*layers, nn.Softmax(dim=1))
+if not args.fixed:
+    layers.append(nn.Softmax(dim=1))
+model = nn.Sequential(*layers)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
+    model.train()
     loss = train_epoch(model, loader, loss_fn, optimizer)
     # Classic mistake: without model.eval() Dropout stays on, so the deep model's predictions are partly random.
+    if args.fixed:
+        model.eval()
     with torch.no_grad():
         predicted = model(x_test).argmax(dim=1)
     history.record(epoch, loss=loss, test_accuracy=metrics.accuracy(predicted, y_test))

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 
-def parse(description, *, epochs=None, trees=None, models=None):
+def parse(description, *, epochs=None, trees=None, models=None, fixable=False):
     """Read the command line. `epochs` or `trees` is the full length; the last of `models` is the default."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     if models:
@@ -13,6 +13,8 @@ def parse(description, *, epochs=None, trees=None, models=None):
         parser.add_argument("--epochs", type=count, default=epochs, metavar="N", help="default: %(default)s")
     if trees:
         parser.add_argument("--trees", type=count, default=trees, metavar="N", help="default: %(default)s")
+    if fixable:
+        parser.add_argument("--fixed", action="store_true", help="train and evaluate without the tutorial's mistakes")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     drawing = parser.add_mutually_exclusive_group()
     drawing.add_argument("--plots", type=Path, metavar="DIR", help="save the plots in DIR instead of showing them")

@@ -1,7 +1,7 @@
 """Five classifiers of a white wine's quality, with the grades 3 to 9 as seven classes.
 
 The models are from Ricardo A. Calix, "Getting Started with Deep Learning", chapter 4, and keep its two classic
-mistakes, marked below, because its published figures depend on them.
+mistakes, marked below, because its published figures depend on them. --fixed removes both.
 """
 
 import torch
@@ -14,7 +14,7 @@ import plots
 import tutorial_data
 from training import History, Scaled, split, train_epoch
 
-args = options.parse(__doc__, epochs=1000, models=["logistic", "11-8-7", "11-15-8-7", "11-5-7", "deep"])
+args = options.parse(__doc__, epochs=1000, models=["logistic", "11-8-7", "11-15-8-7", "11-5-7", "deep"], fixable=True)
 torch.manual_seed(args.seed)
 
 features, quality = tutorial_data.wine()
@@ -38,14 +38,19 @@ else:
     layers += [nn.Linear(9, 7)]
 
 # Classic mistake: CrossEntropyLoss applies softmax itself, so it should be given the last Linear layer's output.
-model = nn.Sequential(*layers, nn.Softmax(dim=1))
+if not args.fixed:
+    layers.append(nn.Softmax(dim=1))
+model = nn.Sequential(*layers)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
+    model.train()
     loss = train_epoch(model, loader, loss_fn, optimizer)
     # Classic mistake: without model.eval() Dropout stays on, so the deep model's predictions are partly random.
+    if args.fixed:
+        model.eval()
     with torch.no_grad():
         predicted = model(x_test).argmax(dim=1)
     history.record(epoch, loss=loss, test_accuracy=metrics.accuracy(predicted, y_test))

@@ -111,3 +111,64 @@ def test_a_missing_program():
 def test_importing_loads_nothing_heavy():
     code = "import sys, minigrad; print({'torch', 'scipy', 'cupy', 'llvmlite', 'urllib.request', 'multiprocessing'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT) == "set()\n"
+
+
+TRAINING = """import sys, torch
+w = torch.ones(2, requires_grad=True)
+optimizer = torch.optim.SGD([w], 0.25)
+for step in range(1, 30):
+    print("step", step, sys.argv[1:])
+    optimizer.zero_grad()
+    loss = (w * w).sum() * 0 + w.sum()
+    loss.backward()
+    optimizer.step()
+"""
+
+
+@pytest.fixture
+def program(tmp_path):
+    (tmp_path / "train.py").write_text(TRAINING)
+    return tmp_path / "train.py"
+
+
+def test_explain_stops_at_the_step_that_is_asked_for(program):
+    result = minigrad("explain", program, "--step", 21, "--lr", 3, "--", "-o")
+    assert result.returncode == 0 and "Backward pass 21 from loss = -8" in result.stdout
+    assert "step 21 ['--lr', '3', '-o']" in result.stdout and "step 22" not in result.stdout
+
+
+def test_explain_writes_a_file_and_never_over_the_program(program):
+    assert minigrad("explain", program.name, "-o", "step.html", cwd=program.parent).returncode == 0
+    assert "train.py:7" in program.with_name("step.html").read_text(encoding="utf-8")
+    for arguments, complaint in (
+        (["-o", program], "being explained"),
+        (["-o", "step.pdf"], "must end in"),
+        (["-o", program.parent / "no" / "step.html"], "no folder"),
+        (["--step", 40], "after 29 backward passes"),
+        (["--step", 0], "counts from 1"),
+    ):
+        result = minigrad("explain", program, *arguments)
+        assert result.returncode and complaint in result.stderr and "Traceback" not in result.stderr
+    assert program.read_text() == TRAINING
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "text"),
+    [
+        (TRAINING, 0, "no findings"),
+        (TRAINING + "sys.exit()", 0, "no findings"),
+        (TRAINING.replace("optimizer.zero_grad()", "pass"), 1, "train.py:8: zero_grad()"),
+        (TRAINING + "1 / 0", 2, "ZeroDivisionError"),
+        (TRAINING + "y = w.exp()\ny += 1\ny.sum().backward()", 1, "overwritten at train.py:11"),
+    ],
+)
+def test_check_exits_with_1_for_findings(program, source, status, text):
+    program.write_text(source)
+    result = minigrad("check", program)
+    assert result.returncode == status and text in result.stdout + result.stderr
+
+
+def test_the_demo_points_to_its_own_explanation(tmp_path):
+    command = minigrad("demo").stdout.splitlines()[-1].split()
+    assert command[1:3] == ["-m", "minigrad"] and minigrad(*command[3:], cwd=tmp_path).returncode == 0
+    assert "model.0.weight" in (tmp_path / "step.html").read_text(encoding="utf-8")

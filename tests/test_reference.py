@@ -32,7 +32,7 @@ NUMBER = re.compile(r"-?\d+\.\d+")
 
 def start(engine, command, *args):
     program, *options = command.split()
-    runner = ["-m", "minigrad", "run"] if engine == "minigrad" else []
+    runner = {"minigrad": ["-m", "minigrad", "run"], "check": ["-m", "minigrad", "check"]}.get(engine, [])
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MPLBACKEND": "Agg"}
     arguments = [sys.executable, *runner, f"reference/{program}.py", *options, *args]
     return subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=ROOT, env=environment)
@@ -76,3 +76,21 @@ def test_xgboost_grows_the_same_trees_from_autograd():
     pytest.importorskip("xgboost")
     output = output_of(start("minigrad", "boston_xgboost --trees 100 --no-plots"))
     assert int(re.search(r"same tree from both objectives in (\d+) of 100", output)[1]) >= 98
+
+
+SQUASHED, DROPOUT = "is fed to cross-entropy", "dropout still on"
+
+
+@pytest.mark.parametrize(("command", "data"), [each for each in PROGRAMS.items() if "mnist_x" not in each[0]], ids=str)
+def test_check_finds_the_tutorials_mistakes_and_no_others(command, data):
+    for library in ("sklearn", *["xgboost"] * ("xgboost" in command)):
+        pytest.importorskip(library)
+    if data:
+        data_file(data)
+    has_mistakes = command.startswith(("iris", "wine_classifier", "digits"))
+    expected = [SQUASHED] * has_mistakes + [DROPOUT] * (has_mistakes and "deep" in command)
+    variants = [([], expected), *[(["--fixed"], [])] * has_mistakes]
+    for process, mistakes in [(start("check", command, "--no-plots", *flags), found) for flags, found in variants]:
+        findings = re.findall(r"^\w+\.py:\d+: (.*)", process.communicate()[0], re.MULTILINE)
+        assert process.returncode == bool(mistakes) and len(findings) == len(mistakes), findings
+        assert all(mistake in finding for mistake, finding in zip(mistakes, findings, strict=True))

@@ -184,14 +184,18 @@ class Function:
         raise RuntimeError(f"Call {type(self).__name__}.apply(...); a Function is not instantiated.")
 
     @classmethod
-    def apply(cls, *args: Any) -> Any:
-        ctx = FunctionCtx(tuple(isinstance(arg, Tensor) and arg.requires_grad for arg in args))
+    def _forward(cls, ctx: FunctionCtx, args: tuple[Any, ...]) -> Any:
         with no_grad():
             if cls.setup_context is Function.setup_context:
-                returned = cls.forward(ctx, *args)
-            else:
-                returned = cls.forward(*args)
-                cls.setup_context(ctx, args, returned)
+                return cls.forward(ctx, *args)
+            returned = cls.forward(*args)
+            cls.setup_context(ctx, args, returned)
+            return returned
+
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        ctx = FunctionCtx(tuple(isinstance(arg, Tensor) and arg.requires_grad for arg in args))
+        returned = cls._forward(ctx, args)
         for edited in ctx._dirty:
             stamp(edited, None)
         outputs = returned if isinstance(returned, tuple) else (returned,)

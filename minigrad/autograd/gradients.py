@@ -3,7 +3,9 @@
 from typing import Any
 
 from minigrad.core import backward as engine
+from minigrad.core.functions.arguments import array_of
 from minigrad.core.tensor import Tensor, as_tuple
+from minigrad.core.variable import taken_out, wrap
 
 
 def _paired(outputs: Any, upstream: Any) -> tuple[tuple[Tensor, ...], tuple[Tensor | None, ...]]:
@@ -68,4 +70,5 @@ def grad(
 
 def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
     """How older tutorials make a leaf: the same as `data.detach().requires_grad_(requires_grad)`."""
-    return data.detach().requires_grad_(requires_grad)
+    leaf = wrap(array_of("Variable", data), None, data._stamp).requires_grad_(requires_grad)
+    return taken_out("Variable(...)", data, leaf)

@@ -8,7 +8,7 @@ from typing import Any
 
 from minigrad.autograd.function import CallNode, Function, OutputNode
 from minigrad.autograd.sites import Locator, Origin, Site, here, name_of
-from minigrad.backend.vocabulary import Array
+from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.graph import Node, clock
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import apply
@@ -23,6 +23,7 @@ class Step(Origin):
     def __init__(self, value: Array | None, site: Site | None = None, title: str = "", time: int = 0) -> None:
         super().__init__(site)
         self.value: Array = value
+        self.shape: Shape | None = None if value is None else value.shape
         self.title, self.time = title, time or next(clock)
         self.op: Any = None  # an Operation, or a subclass of Function
         self.args: list[Any] = []  # steps in place of tensors
@@ -84,7 +85,7 @@ class Tape(Locator):
         node, array = tensor._node, tensor._array
         key = node or id(array)
         step = self.step_of(node) if node else self.given.get(key)
-        if step is None or (step is self.given.get(key) and not _same(step.value, array)):
+        if step is None or (step is self.given.get(key) and not same_values(step.value, array)):
             title = "constant" if node is None else name_of(node) if node.parents else "leaf"
             step = self.given[key] = Step(array.copy(), None, title, node.time if node else 0)
         return step
@@ -115,6 +116,6 @@ class Tape(Locator):
             output.args, output.parents = [call], {0: call}
 
 
-def _same(a: Array, b: Array) -> bool:
+def same_values(a: Array, b: Array) -> bool:
     alike = type(a) is type(b) and a.shape == b.shape and a.dtype == b.dtype
     return alike and bool(((a == b) | (a != a)).all())

@@ -4,7 +4,8 @@ digits.csv.gz is scikit-learn's copy of "Optical Recognition of Handwritten Digi
 (1998), from the UCI Machine Learning Repository, under CC BY 4.0. A row is 64 pixels from 0 to 16, then the label.
 """
 
-import copy
+import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -28,10 +29,9 @@ def demo() -> int:
     print(model)
 
     print("\nChecking backpropagation against finite differences")
-    precise, (images, labels) = copy.deepcopy(model).double(), train[:8]
-    for name, parameter in precise.named_parameters():
-        gradcheck(lambda _: criterion(precise(images.double()), labels), parameter)
-        print(f"  {name:<9} all {parameter.numel():>4} derivatives agree")
+    images, labels = train[:8]
+    gradcheck(model, images, loss=criterion, target=labels, fast_mode=False)
+    print(f"  all {sum(parameter.numel() for parameter in model.parameters()):,} derivatives agree")
 
     print(f"\nTraining on {len(train)} handwritten digits")
     loader: DataLoader = DataLoader(train, batch_size=32, shuffle=True)
@@ -51,7 +51,15 @@ def demo() -> int:
 
     with no_grad():
         x, y = test[:]
-        print(
-            f"\ntest accuracy {(model(x).argmax(1) == y).float().mean():.4f} on {len(test)} digits that it has not seen"
-        )
+        accuracy = (model(x).argmax(1) == y).float().mean()
+    print(f"\ntest accuracy {accuracy:.4f} on {len(test)} digits that it has not seen")
+    print("\nTo see every step of its first backward pass, write this page and open it:")
+    print(f"  {_command()} demo --explain step.html")
     return 0
+
+
+def _command() -> str:
+    """How minigrad was started, which works again whether or not it is on the PATH."""
+    if Path(sys.argv[0]).name == "__main__.py":
+        return f"{sys.orig_argv[0]} -m minigrad"
+    return "minigrad" if shutil.which("minigrad") == sys.argv[0] else sys.argv[0]

@@ -61,7 +61,7 @@ def walk(
 def fit(xp: Any, g: Array, shape: Shape, dtype: Any) -> Array:
     """Give a gradient the shape and type of its value. Broadcasting copied the value, so the copies' gradients add."""
     if g.shape != shape:
-        g = xp.sum(g, _broadcast_axes(shape, g.shape), len(g.shape) == len(shape))
+        g = xp.sum(g, broadcast_axes(shape, g.shape), len(g.shape) == len(shape))
         if g.shape != shape:
             g = xp.reshape(g, shape)
     return g if dtype is None or (g._array if isinstance(g, Variable) else g).dtype == dtype else xp.astype(g, dtype)
@@ -87,7 +87,7 @@ def _observed(node: Node, g: Array, recorder: Recorder | None, needed: set[Node]
 
 
 @lru_cache(maxsize=256)
-def _broadcast_axes(small: Shape, large: Shape) -> Axes:
+def broadcast_axes(small: Shape, large: Shape) -> Axes:
     added = len(large) - len(small)
     return tuple(axis for axis in range(len(large)) if axis < added or small[axis - added] != large[axis])
 
@@ -164,10 +164,11 @@ def gradients(
     retain_graph: bool | None,
     create_graph: bool,
     inputs: Collection[Tensor] | None,
+    deposits: bool = False,
 ) -> dict[Node, Tensor]:
     """Run the walk, and return each gradient that it finds as a tensor with memory of its own."""
     if watching:
-        tell("began", outputs)
+        tell("began", outputs, deposits)
     recorder = Recorder() if create_graph else None
     roots = list(map(_root, outputs, upstream, repeat(recorder)))
     if inputs is not None and not inputs:
@@ -198,7 +199,7 @@ def backward(
     inputs: Collection[Tensor] | None,
 ) -> None:
     """Add the gradients to `.grad`. That happens only once the walk has ended, so an error changes no gradient."""
-    found = gradients(outputs, upstream, retain_graph, create_graph, inputs)
+    found = gradients(outputs, upstream, retain_graph, create_graph, inputs, True)
     keepers = None if inputs is None else {tensor._node: tensor for tensor in inputs}
     with _DEPOSITING:
         for node, gradient in found.items():
@@ -207,8 +208,6 @@ def backward(
                 continue
             if tensor._array.dtype is not node.dtype or type(tensor._array) is not type(gradient._array):
                 gradient = gradient.to(tensor)  # the tensor was converted after the forward pass
-            if watching:
-                tell("depositing", tensor, gradient)
             if tensor._grad is None:
                 tensor._grad = gradient
             elif create_graph or tensor._grad._node is not None or node.parents:

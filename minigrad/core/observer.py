@@ -74,8 +74,8 @@ class Observer:
 
     # Backward
 
-    def began(self, outputs: Sequence[Tensor]) -> None:
-        """A backward pass has been asked for."""
+    def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
+        """A backward pass has been asked for. One that `deposits` will add its gradients to `.grad`."""
 
     def propagated(self, node: Node, g: Array, shares: Sequence[tuple[Node, Array]]) -> None:
         """A node's rules have turned its gradient into a share for each parent, with broadcasting not yet undone."""
@@ -86,8 +86,10 @@ class Observer:
     def ended(self, roots: Sequence[tuple[Node, Array]], found: dict[Node, Tensor]) -> None:
         """The walk is over, and no `.grad` has changed yet."""
 
-    def depositing(self, tensor: Tensor, gradient: Tensor) -> None:
-        """A gradient is about to be added to `tensor.grad`."""
+    # Optimizers
+
+    def adopted(self, optimizer: Any, params: Sequence[Tensor]) -> None:
+        """An optimizer has been given parameters."""
 
     def stepping(self, optimizer: Any) -> None:
         """An optimizer is about to use the gradients."""

@@ -1,4 +1,7 @@
-"""Losses. Each compares predictions x with targets t, and `reduction` is "mean", "sum" or "none"."""
+"""Losses. Each compares predictions x with targets t, and `reduction` is "mean", "sum" or "none".
+
+The formulas are those of the mean of n terms. For a sum n is 1, and with "none" there is no Σ either.
+"""
 
 import math
 
@@ -20,26 +23,26 @@ def _each(g: Array, terms: Array, reduction: str) -> Array:
 
 @op
 def mse_loss(xp: XP, x: Array, t: Array, reduction: str) -> Array:
-    """y = (x − t)²"""
+    """y = Σ (x − t)² / n"""
     error = x - t
     return _reduce(xp, error * error, reduction)
 
 
 @mse_loss.gradient("x")
 def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
-    """dx = 2g · (x − t)"""
+    """dx = 2g · (x − t) / n"""
     return (x - t) * (2 * _each(g, x, reduction))
 
 
 @mse_loss.gradient("t")
 def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
-    """dt = 2g · (t − x)"""
+    """dt = 2g · (t − x) / n"""
     return (t - x) * (2 * _each(g, x, reduction))
 
 
 @op
 def smooth_l1_loss(xp: XP, x: Array, t: Array, beta: float, reduction: str) -> Array:
-    """y = (x − t)² / 2β where |x − t| < β, |x − t| − β / 2 elsewhere"""
+    """y = Σ ((x − t)² / 2β where |x − t| < β, |x − t| − β / 2 elsewhere) / n"""
     distance = xp.abs(x - t)
     return _reduce(xp, xp.where(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta), reduction)
 
@@ -50,59 +53,60 @@ def _clipped_slope(xp: XP, error: Array, beta: float) -> Array:
 
 @smooth_l1_loss.gradient("x")
 def _(xp: XP, g: Array, x: Array, t: Array, beta: float, reduction: str) -> Array:
-    """dx = g · (x − t) / β, held within ±g"""
+    """dx = g · clamp((x − t) / β, −1, 1) / n"""
     return _clipped_slope(xp, x - t, beta) * _each(g, x, reduction)
 
 
 @smooth_l1_loss.gradient("t")
 def _(xp: XP, g: Array, x: Array, t: Array, beta: float, reduction: str) -> Array:
-    """dt = g · (t − x) / β, held within ±g"""
+    """dt = g · clamp((t − x) / β, −1, 1) / n"""
     return _clipped_slope(xp, t - x, beta) * _each(g, x, reduction)
 
 
 @op
 def nll_loss(xp: XP, x: Array, labels: Array, reduction: str) -> Array:
-    """y = −x[i, labelᵢ]"""
-    return -xp.pick(x, labels) if reduction == "none" else 0 - _reduce(xp, xp.pick(x, labels), reduction)  # never −0
+    """y = −Σ x[i, labelᵢ] / n"""
+    picked = xp.pick(x, labels)
+    return -picked if reduction == "none" else 0 - _reduce(xp, picked, reduction)  # a perfect fit prints 0, not −0
 
 
 @nll_loss.gradient("x")
 def _(xp: XP, g: Array, labels: Array, x_shape: Shape, reduction: str) -> Array:
-    """dx = 0, with −g at [i, labelᵢ]"""
+    """dx = 0, with −g / n at [i, labelᵢ]"""
     return xp.place(-_each(g, labels, reduction), labels, x_shape)
 
 
 @op
 def binary_cross_entropy(xp: XP, x: Array, t: Array, reduction: str) -> Array:
-    """y = −t · log(x) − (1 − t) · log(1 − x), with each logarithm at least −100"""
+    """y = −Σ (t · log(x) + (1 − t) · log(1 − x)) / n, with each logarithm at least −100"""
     return _reduce(xp, (t - 1) * xp.maximum(xp.log1p(-x), -100) - t * xp.maximum(xp.log(x), -100), reduction)
 
 
 @binary_cross_entropy.gradient("x")
 def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
-    """dx = g · (x − t) / (x · (1 − x)), with the divisor at least 1e-12"""
+    """dx = g · (x − t) / (x · (1 − x)) / n, with x · (1 − x) at least 1e-12"""
     return _each(g, x, reduction) * (x - t) / xp.maximum(x * (1 - x), 1e-12)
 
 
 @binary_cross_entropy.gradient("t")
 def _(xp: XP, g: Array, x: Array, reduction: str) -> Array:
-    """dt = g · (log(1 − x) − log(x))"""
+    """dt = g · (log(1 − x) − log(x)) / n"""
     return _each(g, x, reduction) * (xp.log1p(-x) - xp.log(x))
 
 
 @op
 def binary_cross_entropy_with_logits(xp: XP, x: Array, t: Array, reduction: str) -> Array:
-    """y = (1 − t) · x − log σ(x)"""
+    """y = Σ ((1 − t) · x − log σ(x)) / n"""
     return _reduce(xp, (1 - t) * x - log_sigmoid.forward(xp, x), reduction)
 
 
 @binary_cross_entropy_with_logits.gradient("x")
 def _(xp: XP, g: Array, x: Array, t: Array, reduction: str) -> Array:
-    """dx = g · (σ(x) − t)"""
+    """dx = g · (σ(x) − t) / n"""
     return (xp.sigmoid(x) - t) * _each(g, x, reduction)
 
 
 @binary_cross_entropy_with_logits.gradient("t")
 def _(xp: XP, g: Array, x: Array, reduction: str) -> Array:
-    """dt = −g · x"""
+    """dt = −g · x / n"""
     return -x * _each(g, x, reduction)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from minigrad.core.observer import tell
 from minigrad.core.tensor import Tensor, clear_grads
 
 
@@ -56,6 +57,7 @@ class Optimizer:
         for name, default in self.defaults.items():
             param_group.setdefault(name, default)
         self.param_groups.append(param_group)
+        tell("adopted", self, params)
 
     def _all_params(self) -> list[Tensor]:
         return [tensor for group in self.param_groups for tensor in group["params"]]

@@ -49,7 +49,7 @@ def upstream(probe: Probe, seed: int = 3) -> Array:
     return noise(seed, len(probe.y)) * probe.finite
 
 
-def _error(probe: Probe) -> tuple[float, bool]:
+def _error(probe: Probe, seeks_kinks: bool = False) -> tuple[float, bool]:
     """The rule's relative error along a random direction, and whether the differences are steady enough to prove it."""
     g, x = upstream(probe), flat(probe.xs[0])
     (gradient,) = probe.backward(g)
@@ -58,8 +58,10 @@ def _error(probe: Probe) -> tuple[float, bool]:
         return math.nan, False
     way, gradient = noise(4, len(x)) * usable, np.where(usable, gradient, 0)
     rounding = 1e-15 * np.abs(g * np.where(probe.finite, probe.y, 0)).sum()
-    least, trials = math.inf, []
+    least, trials = math.inf, list[tuple[bool, float, bool]]()
     for direction in (way, way * np.where(usable, np.abs(x), 0)):  # steps in proportion stay clear of a pole at 0
+        if seeks_kinks and trials and min(trials)[2]:  # but they would also pass over a kink at 0
+            break
         analytical = gradient @ direction
         for step in STEPS:
             numerical = g @ probe.slope({0: direction}, step)
@@ -77,9 +79,9 @@ def _error(probe: Probe) -> tuple[float, bool]:
 def examine(step: Step, position: int) -> Suspect | None:
     probe = isolated(step, position)
     try:
-        error, is_proved = _error(probe)
+        error, is_proved = _error(probe, seeks_kinks=True)
         if error == 0 or not probe.finite.any():
-            return None
+            return Suspect(NOT_FINITE, step, position) if math.isnan(error) else None
         with probe.nudged() as beside:
             error_beside, is_proved_beside = _error(beside)
     except BackwardFailed as failure:

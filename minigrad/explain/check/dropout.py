@@ -1,0 +1,115 @@
+"""Evaluation with dropout on: the results of a forward pass with dropout are read, and never trained on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from minigrad.autograd.sites import Site, here
+from minigrad.core.grad_mode import mode
+from minigrad.core.tensor import Tensor
+from minigrad.explain.check.findings import Detector, Findings, Notes
+from minigrad.explain.naming import running
+from minigrad.nn.layers import Dropout
+from minigrad.ops import Operation
+
+SAMPLES = 3  # so many passes over the same input from one line are Monte Carlo dropout
+MOST_PENDING = 10_000
+
+
+class Forward:
+    """The values that stem from a dropout."""
+
+    def __init__(self, x: Tensor, after_training: bool) -> None:
+        stack = running()
+        model, innermost = (stack.modules[i] if stack.modules else None for i in (0, -1))
+        self.site, self.own_site, self.after_training = stack.site, here(), after_training
+        self.key: Any = type(model) if model else self.site.code
+        self.in_graph = mode.enabled
+        self.is_whole_model = model is not None and not isinstance(model, Dropout)
+        self.ignores_eval = innermost is not None and not innermost.training
+        # Switching it back on inside a model that is in eval mode, or asking for it by name, is deliberate.
+        self.is_excused = "True" in self.own_site.text if self.ignores_eval else bool(model and not model.training)
+        self.sample = self.site, x._array.shape, float(x._array.sum(dtype="float64"))
+        self.merged: Forward | None = None
+
+    def whole(self) -> Forward:
+        found = self
+        while found.merged:
+            found = found.merged
+        return found
+
+
+class DropoutAtEvaluation(Detector):
+    def __init__(self, findings: Findings) -> None:
+        super().__init__(findings)
+        self.notes = Notes[Forward]()
+        self.read: dict[Forward, None] = {}
+        self.samples = Counter[Hashable]()
+        self.sampling_sites: set[Site] = set()
+        self.training_sites: set[Site] = set()
+        self.has_trained = False
+
+    def _pending(self, args: Sequence[Any]) -> Forward | None:
+        """The forward pass that these values come from. Several become one: what trains on it trains on all."""
+        found = None
+        for each in self.notes.on_arrays_of(args):
+            each = each.whole()
+            if not each.is_excused and each is not found:
+                each.merged, found = found, found or each
+        return found
+
+    def computed(self, op: Operation, args: Sequence[Any], result: Tensor) -> None:
+        forward = self._pending(args) if self.notes else None
+        if op.name == "dropout" and forward is None:
+            forward = Forward(args[0], self.has_trained)
+            self.samples[forward.sample] += 1
+            if self.samples[forward.sample] >= SAMPLES:
+                self.sampling_sites.add(forward.site)
+        if forward:
+            self.notes.set(result._array, forward)
+
+    def called(self, node: Any, args: Sequence[Any], results: Sequence[Any]) -> None:
+        if forward := self._pending(args):
+            for result in results:
+                if isinstance(result, Tensor):
+                    self.notes.set(result._array, forward)
+
+    def overwritten(self, tensor: Tensor, source: Any) -> None:
+        if forward := self._pending((tensor, source)):
+            self.notes.set((tensor if tensor._base is None else tensor._base)._array, forward)
+            self.notes.set(tensor._array, forward)
+
+    def taken_out(self, how: str, tensor: Tensor, result: Tensor | None) -> None:
+        if forward := self._pending((tensor,)):
+            if result is not None:
+                self.notes.set(result._array, forward)
+            elif len(self.read) < MOST_PENDING:
+                self.read[forward] = None
+
+    def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
+        self.has_trained = True
+        self.samples.clear()
+        for forward in [each.whole() for each in self.notes.on_arrays_of(outputs)]:
+            forward.is_excused = True
+            self.training_sites.add(forward.site)
+            self.read.pop(forward, None)
+
+    def conclude(self) -> None:
+        for forward in self.read:
+            # A loop may stop between forward and backward, and shapes are often tried before any training.
+            is_unfinished_step = forward.in_graph and forward.site in self.training_sites
+            is_inference = not self.has_trained and not forward.in_graph and forward.is_whole_model
+            is_excused = forward.whole().is_excused or is_unfinished_step or forward.site in self.sampling_sites
+            if (forward.after_training or is_inference) and not is_excused:
+                self.report(
+                    ("dropout", forward.key),
+                    forward.site,
+                    "the model is evaluated with dropout still on",
+                    "Dropout zeroes units at random, which is meant for training alone. These predictions change from "
+                    "call to call, and are worse than the model's own.",
+                    f"F.dropout at {forward.own_site} does not follow model.eval(): pass it training=self.training."
+                    if forward.ignores_eval
+                    else "Call model.eval() before evaluating, and model.train() before training goes on.",
+                )
