@@ -78,7 +78,7 @@ def test_the_culprit_its_line_and_the_slip_are_named(forward, backward, shapes, 
         ("x.abs()", None),
         ("x[1:].max()", "amax"),
         ("x.clamp(max=2)", "clamp_max"),
-        ("x.floor()", "floor"),
+        ("x.ceil()", "ceil"),
     ],
 )
 def test_a_kink_is_no_fault(code, culprit, fast_mode):

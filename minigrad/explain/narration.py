@@ -121,10 +121,10 @@ def backward_scene(record: Pass, turn: Turn) -> Scene:
         if each in record.gradients:
             facts.append(Fact(GRADIENT, f"arrives at {record.names[each]}", symbol, record.gradients[each]))
     names = {id(each.value): record.names[each] for each in (step, *sources_of(step))}
-    for each in turn.saved[:MOST_INPUTS]:
-        name = names.get(id(each.value), each.name)
+    for saved in turn.saved[:MOST_INPUTS]:
+        name = names.get(id(saved.value), saved.name)
         facts.append(
-            Fact(VALUE, f"{name}, " * (name != each.name) + "saved by the forward pass", each.name, each.value)
+            Fact(VALUE, f"{name}, " * (name != saved.name) + "saved by the forward pass", saved.name, saved.value)
         )
     for share in turn.shares[:MOST_INPUTS]:
         facts += _share_facts(record, step, share)

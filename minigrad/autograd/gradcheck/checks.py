@@ -174,7 +174,8 @@ def _check(probe: Probe, names: list[str], thorough: list[bool], tolerance: Tole
         comparison = Comparison(probe, thorough, tolerance)
         for seed, pulled in zip(comparison.seeds[:1], comparison.pulled, strict=False):
             again = probe.backward(seed)
-            if any((np.abs(a - b) > nondet_tol).any() for a, b in zip(pulled, again, strict=True)):
+            pairs = zip(pulled, again, strict=True)
+            if any((a != b).any() and (np.abs(a - b) > nondet_tol).any() for a, b in pairs):
                 raise GradcheckError(
                     "Backward is not reentrant: run twice on the same graph, it gave gradients that differ by more "
                     f"than nondet_tol={nondet_tol}. A backward must not edit saved values or draw random numbers."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ class Mismatch(NamedTuple):
 
 
 def _unit(vector: Array) -> Array:
-    return vector / (np.sqrt(vector @ vector) or 1)
+    vector *= 1 / (math.sqrt(vector @ vector) or 1)
+    return vector
 
 
 class Comparison:
@@ -60,7 +62,7 @@ class Comparison:
         # Along a random direction a large input's slope is tiny, and may hide below atol. Along the gradient it is not.
         self.uphill = {i: self.pulled[0][i] for i, way in enumerate(self.ways) if way is not None and self.pulled}
         length = np.sqrt(sum(way @ way for way in self.uphill.values()))
-        self.uphill = {i: way / length for i, way in self.uphill.items()} if 0 < length < np.inf else {}
+        self.uphill = {i: way * (1 / length) for i, way in self.uphill.items()} if 0 < length < np.inf else {}
         self.columns += [self.uphill] if self.uphill else []
         self.analytical = self._analytical(probe, self.pulled)
 
@@ -76,9 +78,9 @@ class Comparison:
             table[row] = np.concatenate(parts)
         return table
 
-    def _judge(self, analytical: Array, slopes: Array) -> tuple[Array, Array]:
-        """The table for these slopes of the outputs, and where `analytical` is too far from it."""
-        _, atol, rtol = self.tolerance
+    def _judge(self, analytical: Array, slopes: Array, share: float = 1) -> tuple[Array, Array]:
+        """The table for these slopes of the outputs, and where `analytical` is beyond a share of the tolerance."""
+        atol, rtol = share * self.tolerance.atol, share * self.tolerance.rtol
         numerical = self.seeds @ slopes
         if self.plain_rows:
             allowed = atol + rtol * np.abs(slopes)
@@ -89,10 +91,19 @@ class Comparison:
         return numerical, ~(np.abs(analytical - numerical) <= allowed)
 
     def run(self) -> bool:
-        slopes = np.empty((len(self.columns), len(self.probe.y)))
+        """A step to one side is half the work of a central difference, and is enough where it agrees easily."""
+        probe, eps = self.probe, self.tolerance.eps
+        if len(self.columns) > 20:
+            probe.drop_graph()
+        ahead = np.empty((len(self.columns), len(probe.y)))
         for column, direction in enumerate(self.columns):
-            slopes[column] = self.probe.slope(direction, self.tolerance.eps)
-        self.numerical, self.wrong = self._judge(self.analytical, slopes.T)
+            (ahead[column],) = probe.moved(direction, eps)
+        slopes = (ahead - np.where(probe.finite, probe.y, 0)) / eps
+        self.numerical, self.wrong = self._judge(self.analytical, slopes.T, 0.5)
+        if self.wrong.any():
+            for column in np.flatnonzero(self.wrong.any(0)).tolist():
+                slopes[column] = (ahead[column] - probe.moved(self.columns[column], -eps)[0]) / (2 * eps)
+            self.numerical, self.wrong = self._judge(self.analytical, slopes.T)
         return not self.wrong.any()
 
     def _mismatch(self, column: int, rows: Array) -> Mismatch:
@@ -145,6 +156,7 @@ class Comparison:
         """The rows in which the slope to the left is not that to the right, or depends on the step, as at a jump."""
         probe, direction, eps = self.probe, self.columns[column], self.tolerance.eps
         here = np.where(probe.finite, probe.y, 0)
-        right, left = ((probe.moved(direction, step) - here) / step for step in (eps, -eps))
+        ahead, behind = probe.moved(direction, eps, -eps)
+        right, left = (ahead - here) / eps, (here - behind) / eps
         table = self._judge(self.analytical[:, column], right)[0]
         return self._judge(table, left)[1] | self._judge(table, probe.slope(direction, 3 * eps))[1]

@@ -208,10 +208,12 @@ def arange(
     >>> minigrad.arange(3), minigrad.arange(0, 1, 0.5)
     (tensor([0, 1, 2]), tensor([0.0000, 0.5000]))
     """
-    start, end, step = (_number("arange", each) for each in ((0, start, step) if end is None else (start, end, step)))
+    start, end = (0, start) if end is None else (start, end)
+    if not (type(start) is type(end) is type(step) is int):
+        start, end, step = (_number("arange", each) for each in (start, end, step))
     if not step or not math.isfinite(end - start) or (end - start) * step < 0:
         raise RuntimeError(f"arange: steps of {step} do not lead from {start} to {end}")
-    if all(isinstance(each, int) for each in (start, end, step)):
+    if isinstance(start + end + step, int):
         values, natural = np.arange(start, end, step), dtypes.int64
     else:
         values, natural = start + np.arange(math.ceil((end - start) / step)) * float(step), dtypes.get_default_dtype()

@@ -100,11 +100,14 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
 
 
 def _dividing(op: Operation) -> Callable[[Any, Any], Tensor]:
+    label = op.name.title().replace("_", "") + "Backward"
+
     def function(input: Any, other: Any) -> Tensor:
-        a, b = as_tensors(*promote(op.name, input, other))
-        if not b.is_floating_point() and not b.all():
+        a, b = promote(op.name, input, other)
+        is_whole = (a if isinstance(a, Variable) else b)._array.dtype.kind != "f"
+        if is_whole and not (b._array.all() if isinstance(b, Variable) else b):
             raise RuntimeError(f"{op.name}: ZeroDivisionError: an integer divisor is 0")
-        return named(apply(op, a, b), f"{op.name.title().replace('_', '')}Backward{int(isinstance(other, Variable))}")
+        return named(apply(op, *as_tensors(a, b)), label + "01"[isinstance(other, Variable)])
 
     return _describing(op, function)
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.backend import dtypes
+from minigrad.backend.cpu import quiet
+from minigrad.backend.devices import vocabulary_of
 from minigrad.backend.dtypes import FROM_NUMPY, dtype
 from minigrad.core.functions.arguments import array_of
 from minigrad.core.variable import Variable, apply, named, wrap
@@ -77,6 +79,10 @@ def promote(name: str, a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any
             return a, b
     elif isinstance(b, Variable) and b._array.dtype.kind == "f" and (type(a) is float or type(a) is int):
         return a, b
+    if isinstance(a, Variable) and a._array.dtype is dtypes.int64.numpy and not to_float:  # labels and counts
+        fits = type(b) is int and b.bit_length() < 64
+        if fits or (isinstance(b, Variable) and b._array.dtype is a._array.dtype):
+            return a, b
     a, b = operand(name, a), operand(name, b)
     common = result_type(a, b)
     if to_float and not common.is_floating_point:
@@ -94,6 +100,11 @@ def _as_type(value: Any, to: dtype) -> Any:
 
 def as_tensors(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     """Promoted operands, with a number turned into a 0-d tensor."""
-    if not isinstance(a, Variable):
-        return b.new_full((), a), b
-    return a, b if isinstance(b, Variable) else a.new_full((), b)  # type: ignore[return-value, attr-defined]
+    like = (a if isinstance(a, Variable) else b)._array
+
+    def tensor(value: Any) -> Any:
+        return (
+            value if isinstance(value, Variable) else wrap(quiet().run(vocabulary_of(like).full, (), value, like.dtype))
+        )
+
+    return tensor(a), tensor(b)
