@@ -71,6 +71,14 @@ MISTAKES = [
     ("dropout still on", {"evaluate": "with torch.no_grad():\n    out = model(x)  # !\nprint(out.argmax(1).numpy())"}),
     ("dropout still on", {"evaluate": "print(F.cross_entropy(model(x), y).item())  # !"}),
     ("dropout still on", {"step": "opt.step()\nprint(model(x).sum().item())  # !", "evaluate": ""}),
+    ("dropout still on", {"setup": "def run():\n    return F.cross_entropy(model(x), y)  # !", "loss": "loss = run()", "evaluate": "print(run().item())"}),
+    ("dropout still on", {"evaluate": "def predict():\n    return model(x)  # !\nprint(predict(), predict(), predict())"}),
+    ("in __init__", {"forward": "return self.b(nn.Dropout()(self.a(x)))", "evaluate": "model.eval()\nprint(model(x))  # !"}),
+    ("broadcast", {"loss": "target = t + x.max(1, keepdim=True)[0]  # !\nloss = F.smooth_l1_loss(model(x)[:, :1], target)"}),
+    ("sigmoid .written out", {"loss": "loss = F.binary_cross_entropy_with_logits(1 / (1 + (-model(x)[:, 0]).exp()), t)  # !"}),
+    ("given no parameters", {"optimizer": "opt = torch.optim.SGD(nn.Module().parameters())  # !"}),
+    ("does not know model.a", {"optimizer": PARTS["optimizer"] + "\nmodel = Net()", "forward": "return self.b(self.a(x))  # !"}),
+    (r": item", {"loss": "out = model(x)\nright = out.argmax(1) == y\nnumber = out.sum().item()  # !\nprint(out.max().item())\nloss = torch.tensor(number, requires_grad=True)"}),
     ("training=self.training", {"forward": "return self.b(F.dropout(self.a(x)))", "evaluate": "model.eval()\nprint(model(x))  # !"}),
     (r"model.layers\[0\].weight.*plain list", {"members": IN_A_LIST, "forward": "return self.b(self.layers[1](self.layers[0](x)))  # !"}),
     ("plain list", {"members": IN_A_LIST, "forward": "return self.b(self.layers[0](x))  # !", "optimizer": "", "clear": "model.zero_grad()", "step": BY_HAND}),
@@ -87,7 +95,7 @@ MISTAKES = [
     (r": round\(\)", {"forward": "return self.b(self.a(x).round())  # !"}),
     (r": no_grad", {"loss": "with torch.no_grad():\n    loss = model(x).sum()", "forward": "return self.a(x)  # !"}),
     (r": Variable", {"loss": "loss = torch.autograd.Variable(model(x).sum(), requires_grad=True)  # !"}),
-    ("model.spare.weight.*does not depend", {"setup": "model.spare = nn.Linear(2, 2)", "optimizer": PARTS["optimizer"] + "  # !"}),
+    ("model.spare.weight.*not depend", {"setup": "model.spare = nn.Linear(2, 2)", "optimizer": PARTS["optimizer"] + "  # !"}),
     ("log is the first to give NaN", {"loss": "p = model(x).log()  # !\nloss = (p * 2).mean()"}),
     ("div is the first to give infinity", {"loss": "scale = t / (t - t)  # !\nloss = (model(x)[:, 0] * scale).mean()"}),
     ("backward of sqrt", {"loss": "loss = (model(x) * 0).sqrt().sum()  # !"}),
@@ -132,6 +140,10 @@ CORRECT = {
     "stopping early": {"backward": "if loss.item() < 0 or i == 9:\n    break\nloss.backward()"},
     "Monte Carlo dropout": {"evaluate": "with torch.no_grad():\n    print(torch.stack([model(x) for _ in range(9)]).mean(0))"},
     "dropout switched back on": {"evaluate": "model.eval().drop.train()\nprint(model(x))"},
+    "a bias that cancels": {"loss": "loss = (model(x) - model(-x)).sum()\nmodel(x).sum().backward()\nopt.zero_grad()"},
+    "noise on the input": {"evaluate": "model.eval()\nprint(model(F.dropout(x)))"},
+    "optimizing the input": {"optimizer": "opt = torch.optim.SGD([x.requires_grad_()])"},
+    "a loss on slopes": {"setup": "x.requires_grad_()", "loss": "loss = torch.autograd.grad(model(x).tanh().sum(), x, create_graph=True)[0].square().sum()"},
     "gradcheck": {"setup": "torch.autograd.gradcheck(Net(), x[:2])"},
     "a classifier that becomes sure": {"setup": "model = nn.Linear(4, 1)\nx, y = x.sign(), (x[:, :1] > 0).float()", "optimizer": "opt = torch.optim.Adam(model.parameters(), 0.7)", "loss": "loss = F.binary_cross_entropy(model(x).sigmoid(), y)", "evaluate": ""},
 }  # fmt: skip
@@ -148,7 +160,7 @@ def findings_in(changes, folder):
     with checking() as findings:
         try:
             exec(compile(source, str(folder / "program.py"), "exec"), names(minigrad))
-        except RuntimeError as caught:
+        except (RuntimeError, ValueError) as caught:
             findings.has_failed, error = True, caught
     return findings, error
 

@@ -245,3 +245,46 @@ def test_functions_hooks_second_derivatives_and_large_data(function, tmp_path):
     np.testing.assert_allclose(program["gradients"]["x"], x.grad, 1e-5)
     assert (FALLBACK in source) == (function == InNumPy.apply)
     assert ("hook" in str(story).replace("hooked", "")) == (function is hooked) and story._repr_html_()
+
+
+def test_saving_runs_no_backward_of_the_users(tmp_path):
+    w = minigrad.ones(1, requires_grad=True)
+
+    class Recomputed(Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * w
+
+        @staticmethod
+        def backward(ctx, g):
+            with minigrad.enable_grad():
+                w.sum().backward()
+            return g
+
+    with minigrad.explain() as story:
+        Recomputed.apply(minigrad.ones(1, requires_grad=True)).backward()
+    assert FALLBACK in exported(story, tmp_path)[0] and w.grad.item() == 1
+
+
+def test_a_hook_that_clears_nan_and_one_on_a_wanted_value(tmp_path):
+    x = minigrad.tensor([0.0, 1.0], requires_grad=True)
+    with minigrad.explain() as story:
+        h = x * 1
+        h.register_hook(minigrad.nan_to_num)
+        grad((h.sqrt() * h).sum(), h)
+    assert exported(story, tmp_path)[1]["gradients"]["h"].tolist() == [0, 1.5]
+
+
+def test_a_value_edited_outside_the_graph_is_told_as_it_was_used(tmp_path):
+    x = minigrad.tensor(2.0, requires_grad=True)
+    with minigrad.explain() as story:
+        h = x * 1
+        h.data.fill_(7)
+        (h * x).backward()
+    assert "a = 7" in str(story) and exported(story, tmp_path)[1]["gradients"]["x"] == x.grad.item() == 9
+
+
+def test_very_many_inputs_make_a_small_page():
+    with minigrad.explain() as story:
+        minigrad.stack([minigrad.ones(1, requires_grad=True) for _ in range(3000)]).sum().backward()
+    assert "Left out of the graph: 2,976 inputs" in str(story) and len(story._repr_html_()) < 2e6

@@ -78,7 +78,7 @@ def test_the_culprit_its_line_and_the_slip_are_named(forward, backward, shapes, 
         ("x.abs()", None),
         ("x[1:].max()", "amax"),
         ("x.clamp(max=2)", "clamp_max"),
-        ("x.ceil()", "ceil"),
+        ("x.floor()", "floor"),
     ],
 )
 def test_a_kink_is_no_fault(code, culprit, fast_mode):
@@ -216,3 +216,36 @@ def test_assert_close_decides_as_pytorch_does(arguments):
         except (AssertionError, TypeError, ValueError) as error:
             outcomes.append((type(error), str(error)[:20] if isinstance(error, AssertionError) else ""))
     assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize(
+    "slip", [lambda d: -d, lambda d: d * 0, lambda d: d.index_add(0, minigrad.tensor([0]), -d[:1])]
+)
+def test_a_slip_does_not_hide_below_atol_in_a_large_input(slip):
+    slipped = own(lambda a, b: a.sin(), lambda g, a, b: (slip(g * a.cos()), None))
+    with pytest.raises(GradcheckError) as caught:
+        gradcheck(lambda x: slipped(x, x.detach()).mean(), sample(100, 900))
+    assert caught.value.culprits == ["Own"]
+
+
+def test_a_rule_that_fits_only_one_side_of_a_kink_is_noticed():
+    always_one = own(lambda a, b: a.abs(), lambda g, a, b: (g, None))
+    with pytest.warns(GradcheckWarning, match="kink"):
+        gradcheck(always_one, (minigrad.zeros(3, requires_grad=True), minigrad.zeros(1)))
+
+
+@pytest.mark.parametrize("function", [lambda x: None, lambda x: x.detach().numpy(), lambda x: (x, x.sum().item())])
+def test_a_function_must_return_tensors(function):
+    with pytest.raises(TypeError, match="must return tensors"):
+        gradcheck(function, sample(2))
+
+
+def test_nested_outputs_dependent_inputs_narrow_types_and_poles():
+    x = sample(3)
+    assert not gradcheck(lambda x: {"a": (x, [x * x.detach()])}, x, raise_exception=False)
+    assert gradcheck(minigrad.mul, (x, x * 2)) and gradcheck(minigrad.mul, (x[:2], x[1:]))
+    with warnings.catch_warnings(action="ignore", category=GradcheckWarning):
+        assert gradcheck(minigrad.log, minigrad.tensor([1e-7], dtype=minigrad.float64, requires_grad=True))
+        with pytest.raises(GradcheckError) as caught:
+            gradcheck(lambda x: x.half().tanh(), x)
+    assert caught.value.culprits == []

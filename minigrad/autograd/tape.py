@@ -29,7 +29,7 @@ class Step(Origin):
         self.args: list[Any] = []  # steps in place of tensors
         self.parents: dict[int, Step] = {}  # the arguments that get a gradient, by position
         self.outputs: dict[int, Step] = {}
-        self.name = self.layer = ""
+        self.name = self.layer = self.grad_fn = ""
 
     @property
     def is_function(self) -> bool:
@@ -118,4 +118,4 @@ class Tape(Locator):
 
 def same_values(a: Array, b: Array) -> bool:
     alike = type(a) is type(b) and a.shape == b.shape and a.dtype == b.dtype
-    return alike and bool(((a == b) | (a != a)).all())
+    return alike and bool(((a == b) | ((a != a) & (b != b))).all())

@@ -16,6 +16,11 @@ class _Enough(BaseException):
     """Stops the program, whatever `except Exception` it has."""
 
 
+def _print(report: object) -> None:
+    encoding = sys.stdout.encoding or "utf-8"  # not every terminal or pipe has the formulas' symbols
+    print(str(report).encode(encoding, "replace").decode(encoding))
+
+
 def _status(program: Callable[[], int]) -> int:
     try:
         return program()
@@ -48,12 +53,14 @@ def explain(program: Callable[[], int], output: Path | None, step: int) -> int:
     status = 0
     with Listener(range(step, step + 1), keep) as listener, suppress(_Enough):
         status = _status(program)
+    if not story and status == 2:  # the program could not be opened
+        return 2
     if not story:
         ran = f"{listener.count:,} backward pass{'es' * (listener.count != 1)}"
         print(f"minigrad explain: the program ended after {ran}, so there is no step {step}", file=sys.stderr)
         return status or 1
     try:
-        story.save(destination) if destination else print(story)
+        story.save(destination) if destination else _print(story)
     except (OSError, RuntimeError, ValueError) as error:
         print(
             f"minigrad {error}" if str(error).startswith("explain") else f"minigrad explain: {error}", file=sys.stderr
@@ -69,7 +76,7 @@ def check(program: str, args: Sequence[str]) -> int:
     with checking() as findings:
         findings.has_failed = _status(lambda: run(program, args)) != 0
     if findings or not findings.has_failed:
-        print(f"\n{findings}")
+        _print(f"\n{findings}")
     else:
         print("minigrad check: the program did not finish. There was no finding up to then.", file=sys.stderr)
     return 1 if findings else 2 * findings.has_failed

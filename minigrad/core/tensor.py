@@ -304,6 +304,7 @@ class Tensor(Methods, metaclass=TensorClass):
         if self._array.size != 1:
             amount = "more than one value" if self._array.size else "no values"
             raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous. Use any() or all().")
+        taken_out("a test", self)
         return bool(self._array.item())
 
     def _scalar(self) -> Any:
@@ -321,7 +322,7 @@ class Tensor(Methods, metaclass=TensorClass):
     def __index__(self) -> int:
         if self._array.size != 1 or self.is_floating_point():
             raise TypeError("only integer tensors of a single element can be converted to an index")
-        return int(self._array.item())
+        return int(self._scalar())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.numpy(), dtype, copy=copy)

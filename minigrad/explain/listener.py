@@ -21,7 +21,7 @@ from minigrad.explain.naming import name_in_program, running, variable_of
 from minigrad.explain.record import Arrival, Pass, Saved, Share, Turn
 
 # When only a later pass is wanted, taping starts so many passes before it: its forward pass may be that old.
-LEAD = 8
+LEAD = 64
 
 
 class _Walk:
@@ -64,7 +64,7 @@ class _Walk:
                 self.steps.setdefault(node.parents[0], step)
                 return  # a Function's only output is the call's own step
             step.title = f"output {node.position}"
-        positions = positions_of(node)
+        positions, step.grad_fn = positions_of(node), node.name()
         if not step.parents:
             step.op = node.function if isinstance(node, CallNode) else node.derivative and node.derivative.op
             step.parents = dict(zip(positions, map(self.step_of, node.parents), strict=True))
@@ -100,7 +100,7 @@ def _saved(node: Node, step: Step) -> list[Saved]:
             name, taped = "y", step
         else:
             name, taped = step.parameter_at(place), step.args[place] if step.args else None
-        value = taped.value if taped and taped.value is not None else array.copy()
+        value = taped.value if taped and taped.value is not None and same_values(taped.value, array) else array.copy()
         memory = vocabulary_of(array).address(array), array.nbytes
         found.append(Saved(name, value, memory, source is not None and not source.parents))
     return found

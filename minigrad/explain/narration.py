@@ -40,7 +40,7 @@ def printable(text: str) -> str:
 
 def formula_of(function: Any, otherwise: str) -> str:
     """The first line of a function's own docstring."""
-    return (inspect.cleandoc(function.__doc__ or "").splitlines() or [otherwise])[0]
+    return (inspect.cleandoc(function.__doc__ or "").splitlines() or [otherwise])[0].replace("`", "")
 
 
 def forward_formula(step: Step) -> str:
@@ -75,7 +75,12 @@ def _settings(step: Step) -> list[Fact]:
 
 
 def _heading(record: Pass, step: Step) -> str:
-    inputs = [record.names[source] for source in sources_of(step)]
+    args = step.args or sources_of(step)  # numbers count as operands wherever a tensor could stand
+    inputs = [
+        record.names[arg] if isinstance(arg, Step) else number(arg)
+        for i, arg in enumerate(args)
+        if isinstance(arg, Step) or (type(arg) in (int, float) and len(step.parameter_at(i)) == 1)
+    ]
     listed = ", ".join(inputs if len(inputs) <= 4 else [*inputs[:2], "…", inputs[-1]])
     return f"{record.names[step]} = {step.title}({listed})"
 
@@ -113,7 +118,7 @@ def _share_facts(record: Pass, step: Step, share: Share) -> Iterator[Fact]:
 
 def backward_scene(record: Pass, turn: Turn) -> Scene:
     step = turn.step
-    facts = [Fact(NOTE, f"forward: {forward_formula(step)}"), *_settings(step)]
+    facts = [Fact(NOTE, f"{step.grad_fn}, for {forward_formula(step)}"), *_settings(step)]
     if step in record.hooked:
         facts.append(Fact(NOTE, "A hook has changed this gradient."))
     arriving = {"g": step} if turn.g is not None else {f"g{i}": output for i, output in step.outputs.items()}
@@ -121,13 +126,17 @@ def backward_scene(record: Pass, turn: Turn) -> Scene:
         if each in record.gradients:
             facts.append(Fact(GRADIENT, f"arrives at {record.names[each]}", symbol, record.gradients[each]))
     names = {id(each.value): record.names[each] for each in (step, *sources_of(step))}
+    read = []
     for saved in turn.saved[:MOST_INPUTS]:
         name = names.get(id(saved.value), saved.name)
-        facts.append(
+        read.append(
             Fact(VALUE, f"{name}, " * (name != saved.name) + "saved by the forward pass", saved.name, saved.value)
         )
-    for share in turn.shares[:MOST_INPUTS]:
-        facts += _share_facts(record, step, share)
+    given = [fact for share in turn.shares[:MOST_INPUTS] for fact in _share_facts(record, step, share)]
+    formulas = [fact for fact in given if fact.kind == FORMULA]
+    if len(set(formulas)) == 1:  # one rule serves every input
+        given = [formulas[0], *(fact for fact in given if fact.kind != FORMULA)]
+    facts += [*given[:1], *read, *given[1:]]
     facts += [Fact(NOTE, f"… and {len(turn.shares) - MOST_INPUTS:,} more inputs")] * (len(turn.shares) > MOST_INPUTS)
     reached = [share.parent for share in turn.shares] if step.op else sources_of(step)
     return Scene(step, _heading(record, step), step.site, facts, reached)
@@ -168,7 +177,10 @@ def title_of(record: Pass) -> str:
 
 def left_out(record: Pass) -> str:
     missing = sum(not is_given(step) for step in record.steps) - MOST_STEPS
-    return f"Left out: the {missing:,} earliest operations. The limit is {MOST_STEPS:,}." if missing > 0 else ""
+    if missing > 0:
+        return f"Left out: the {missing:,} earliest operations, and the lines from them. The limit is {MOST_STEPS:,}."
+    missing = len(record.steps) - len(record.shown)
+    return f"Left out of the graph: {missing:,} inputs, of operations that have very many." if missing else ""
 
 
 def layer_sizes(record: Pass) -> dict[str, tuple[float, list[Step]]]:

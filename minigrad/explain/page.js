@@ -39,6 +39,8 @@ function show(index) {
     const nodes = mark.dataset.nodes.split(" "), isLayer = mark.closest("#layers") !== null;
     mark.classList.toggle("current", box !== null && nodes.some((node) => (isLayer ? sources.has(node) : node === scene.node)));
   }
+  const layer = document.querySelector("#layers .current");
+  if (layer) layer.parentNode.scrollTop = layer.offsetTop - layer.parentNode.clientHeight / 2;
 
   document.body.classList.toggle("backward", scene.backward);
   byId("forward").setAttribute("aria-pressed", !scene.backward);
@@ -91,5 +93,5 @@ document.onkeydown = (event) => {
 };
 
 const graph = byId("canvas").firstElementChild, natural = graph.width.baseVal.value;
-graph.style.width = `clamp(${0.85 * natural}px, 100%, ${natural}px)`;
+graph.style.width = `clamp(${0.8 * natural}px, 100%, ${natural}px)`;
 show(0);

@@ -117,7 +117,7 @@ class _Page:
         ]
         rest = f" The first {len(every) - len(layers):,} are left out." if len(every) > len(layers) else ""
         note = f"Root mean square, first layer to last, on a logarithmic scale.{rest}"
-        return f'<section id="layers"><h3>Gradient size by layer</h3><p>{note}</p>{"".join(bars)}</section>'
+        return f'<section id="layers"><h3>Gradient size by layer</h3><p>{note}</p><div>{"".join(bars)}</div></section>'
 
     def course(self) -> str:
         """Shared weights have one gradient, so a fading through time shows only in that of each step."""
@@ -132,9 +132,11 @@ class _Page:
             for i, (turn, size, length) in enumerate(zip(turns, sizes, _lengths(sizes), strict=True))
         ]
         return (
-            '<section id="course"><h3>Gradient size by step</h3><p>In the order of the backward pass.</p>'
+            '<section id="course"><h3>Gradient size by step</h3>'
+            "<p>From the result back to the inputs, on a logarithmic scale.</p>"
             f'<svg viewBox="0 0 {len(turns)} 1" preserveAspectRatio="none">{"".join(bars)}</svg>'
-            f'<p class="ends"><span>{number(sizes[0], 2)}</span><span>{number(sizes[-1], 2)}</span></p></section>'
+            f'<p class="ends"><span>first: {number(sizes[0], 2)}</span>'
+            f"<span>last: {number(sizes[-1], 2)}</span></p></section>"
         )
 
     def memory(self) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import keyword
-import math
 import textwrap
 import unicodedata
 from base64 import b64encode
@@ -25,7 +24,7 @@ from minigrad.core.tensor import Tensor, as_tuple
 from minigrad.core.variable import wrap
 from minigrad.explain.narration import forward_formula, printable, rule_formula
 from minigrad.explain.record import Pass, Share, Turn, is_given
-from minigrad.explain.symbols import Statement, Symbol, Writer, literal
+from minigrad.explain.symbols import Statement, Symbol, Writer, literal, parts_of
 from minigrad.explain.values import on_host
 from minigrad.ops import Operation
 
@@ -82,6 +81,9 @@ class _Transcript(Observer):
             raise NotImplementedError("only an edit of a whole tensor is followed")
         self.known[id(tensor._array)] = tensor._array, self.symbol(source)
 
+    def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
+        raise NotImplementedError("a backward pass of its own would add to the user's gradients again")
+
     def taken_out(self, how: str, tensor: Tensor, result: Tensor | None) -> None:
         if result is None and how != "printing":
             raise NotImplementedError("what happens outside of tensors cannot be followed")
@@ -96,7 +98,7 @@ class _Program:
         self.arguments: dict[Step, list[Any]] = {}
         self.gradients: dict[Step, Symbol] = {}
         self.calls: dict[Step, tuple[_Transcript, FunctionCtx, tuple[Any, ...]]] = {}
-        self.last_line = ""
+        self.last_line, self.is_users_code = "", False
 
     def fresh(self, wish: str) -> str:
         """An identifier like `wish` that is not in use."""
@@ -119,6 +121,7 @@ class _Program:
         self.lines.append(f"# {printable(text)}".rstrip())
 
     def introduce(self, step: Step) -> None:
+        self.is_users_code = step.is_function
         self.lines.append("")
         if step.site and step.site.quoted() != self.last_line:
             self.last_line = step.site.quoted()
@@ -130,7 +133,7 @@ class _Program:
         for attempt in (derive, partial(self._recorded, name, value)):
             try:
                 symbol = attempt()
-                if attempt is derive and not _agrees(symbol.value, value):
+                if attempt is derive and not _agrees(symbol, value, self.is_users_code):
                     continue
                 whole = symbol if earlier is None else earlier + symbol
                 self.lines += Statement(partial(self.fresh, "part")).write(name, whole)
@@ -156,6 +159,8 @@ class _Program:
         if step.op is not None:
             self.introduce(step)
             self.comment(f"{_label(step)}: {forward_formula(step)}")
+            if any(_is_a_choice(step, i) for i in range(len(args))):
+                self.comment("Which elements it takes was decided outside the graph. That is data here, as recorded.")
         if step.op is None:  # one of a Function's several outputs
             call = step.parents[0]
             derive = partial(self._output, call, next(i for i, output in call.outputs.items() if output is step))
@@ -237,9 +242,17 @@ class _Program:
             self.receive(step, g, partial(XP.ones_like, self.values[step]) if is_one else partial(self.given, "g", g))
         for turn in self.record.turns:
             self.backward(turn)
+        turned = {turn.step for turn in self.record.turns}
         for arrival in self.record.arrivals:
-            if is_given(arrival.step):
+            if arrival.step not in turned:
                 self.after_hook(arrival.step)
+
+
+def _is_a_choice(step: Step, position: int) -> bool:
+    """Positions or a mask, such as max, sort and comparisons make. Labels are data anyway."""
+    arg = step.args[position]
+    is_whole = isinstance(arg, Step) and arg.value is not None and arg.value.dtype.kind != "f"
+    return is_whole and step.parameter_at(position) != "labels"
 
 
 def _label(step: Step) -> str:
@@ -250,18 +263,22 @@ def _fitted(results: Callable[[], dict[int, Any]], share: Share) -> Symbol:
     return fit(XP, results()[share.position], share.gradient.shape, share.gradient.dtype)
 
 
-def _agrees(derived: Array, recorded: Array) -> bool:
-    """Equal but for rounding, which in a sum whose terms cancel goes by the terms and not by the result."""
-    slack = math.sqrt(np.finfo(recorded.dtype).eps)
-    scale = np.abs(recorded[np.isfinite(recorded)]).max(initial=slack)
-    return derived.shape == recorded.shape and np.allclose(derived, recorded, 0, 10 * slack * scale, equal_nan=True)
+def _agrees(symbol: Symbol, recorded: Array, is_users_code: bool) -> bool:
+    """Equal but for rounding. Where terms cancel that goes by the terms, which only a built-in rule is trusted with."""
+    terms = [recorded, *(() if is_users_code else (each.value for each in parts_of(symbol)))]
+    scale = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in terms if each.dtype.kind == "f")
+    slack = min(300 * np.finfo(recorded.dtype).eps, 4e-3) * float(scale)
+    return symbol.shape == recorded.shape and np.allclose(symbol.value, recorded, 0, slack, equal_nan=True)
 
 
 def program_of(record: Pass) -> str:
     if record.error:
         raise RuntimeError(f"explain: the pass did not finish, so it cannot be a program. It raised {record.error}")
     if any(not step.args if step.parents else step.value is None for step in record.steps):
-        raise RuntimeError("explain: to be saved as a program, the whole forward pass must run inside the block too")
+        raise RuntimeError(
+            "explain: to be saved as a program, the whole forward pass must be recorded: inside the block or, with "
+            "--step, within the last 64 passes"
+        )
     program = _Program(record)
     with unobserved(), np.errstate(all="ignore"), default_generator.rewound():
         program.write()

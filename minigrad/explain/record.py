@@ -11,6 +11,7 @@ from minigrad.autograd.tape import Step
 from minigrad.backend.vocabulary import Array, Shape
 
 MOST_STEPS = 1000  # that are narrated and drawn
+MOST_SOURCES = 24  # of one operation, among which its given values are drawn
 
 
 class Share(NamedTuple):
@@ -85,7 +86,8 @@ class Pass:
     def shown(self) -> list[Step]:
         """The youngest operations, up to the limit, with the given values that they read."""
         kept = set([step for step in self.steps if not is_given(step)][-MOST_STEPS:])
-        kept |= {source for step in kept for source in sources_of(step) if is_given(source)}
+        read = (source for step in self.steps if step in kept for source in sources_of(step)[:MOST_SOURCES])
+        kept.update(list(dict.fromkeys(filter(is_given, read)))[-2 * MOST_STEPS :])
         kept |= {step for step, _ in self.roots if is_given(step)}
         return [step for step in self.steps if step in kept]
 

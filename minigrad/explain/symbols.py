@@ -195,6 +195,16 @@ def _symbols_in(operand: Any) -> Iterator[Symbol]:
             yield from _symbols_in(part)
 
 
+def parts_of(symbol: Symbol) -> Iterator[Symbol]:
+    """The symbol, and each use of another in it, as far as those that have names."""
+    seen, stack = set(), [symbol]
+    while stack:
+        yield (each := stack.pop())
+        if id(each) not in seen and not each.name:
+            seen.add(id(each))
+            stack.extend(_symbols_in([each.operands, [operands for _, operands in each.edits]]))
+
+
 class Statement:
     """Writes `name = symbol`, after a line for each part that is used twice, is long, or is filled in place."""
 
@@ -202,12 +212,7 @@ class Statement:
         self.fresh_name, self.lines, self.uses = fresh_name, list[str](), Counter[int]()
 
     def write(self, name: str, symbol: Symbol) -> list[str]:
-        stack = [symbol]
-        while stack:
-            each = stack.pop()
-            self.uses[id(each)] += 1
-            if self.uses[id(each)] == 1 and not each.name:
-                stack.extend(_symbols_in([each.operands, [operands for _, operands in each.edits]]))
+        self.uses.update(map(id, parts_of(symbol)))
         if symbol.name:
             return [f"{name} = {symbol.name}"]
         self._define(name, symbol, self._spelt(symbol))

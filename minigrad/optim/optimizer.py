@@ -25,6 +25,7 @@ class Optimizer:
         self.param_groups: list[dict[str, Any]] = []
         given = list(params)
         if not given:
+            tell("adopted", self, given)
             raise ValueError(
                 "optimizer got an empty parameter list. A module knows the layers that are its attributes or in a "
                 "ModuleList, not those in a plain list; and parameters() is used up after one pass."

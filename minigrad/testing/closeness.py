@@ -93,6 +93,8 @@ def assert_close(
             continue
         is_number = not isinstance(a, Tensor | np.ndarray)
         wanted = {"shape": True, "device": check_device, "dtype": check_dtype, "stride": check_stride}
+        if is_number and isinstance(a, np.generic) != isinstance(b, np.generic):  # a Python number has no width
+            wanted["dtype"] = check_dtype and np.asarray(a).dtype.kind != np.asarray(b).dtype.kind
         x, y = (as_tensor(np.asarray(each) if is_number else each) for each in (a, b))
         facts = [
             {"shape": each.shape, "device": each.device, "dtype": each.dtype, "stride": each.stride()}

@@ -49,7 +49,7 @@ def check_gradient(
     places = [i for i, arg in enumerate(args) if isinstance(arg, Tensor)]
     if not places:
         raise ValueError("check_gradient: no input is floating point. Convert one with astype(float).")
-    name = getattr(function, "__name__", "the function").replace("<lambda>", "the function")
+    name = getattr(function, "__name__", "function").strip("<>")
 
     def arrays(given: tuple[Any, ...]) -> list[Any]:
         return [arg.numpy(force=True).copy()[()] if isinstance(arg, Tensor) else arg for arg in given]
@@ -63,8 +63,12 @@ def check_gradient(
             raise ValueError(
                 f"check_gradient: expected {len(places)} gradients, one for each input, not {len(returned)}"
             )
-        pairs = zip(places if len(returned) == len(places) else range(len(args)), returned, strict=True)
-        return {i: np.asarray(share, np.float64) for i, share in pairs if share is not None and i in places}
+        pairs: Any = zip(places if len(returned) == len(places) else range(len(args)), returned, strict=True)
+        pairs = [(i, share) for i, share in pairs if share is not None]
+        for i, _ in pairs:
+            if i not in places and isinstance(args[i], np.ndarray | list):
+                raise ValueError(f"check_gradient: input {i} has a gradient, but holds integers. Use astype(float).")
+        return {i: np.asarray(share, np.float64) for i, share in pairs if i in places}
 
     def forward(ctx: Any, *given: Any) -> Tensor:
         ctx.given, result = given, function(*arrays(given))

@@ -37,6 +37,7 @@ def isolated(step: Step, position: int, replaced: dict[int, Array] | None = None
             value: Array = (replaced or {}).get(i, arg.value)
             args[i] = wrap(value.astype("float64" if value.dtype.kind == "f" else value.dtype, order="C"))
     if not step.is_function:
+        args = [np.dtype("float64") if isinstance(arg, np.dtype) and arg.kind == "f" else arg for arg in args]
         args[position].requires_grad_()
         return Probe(lambda: step.rerun(*args), [args[position]])
     # A Function's one backward serves all of its inputs, and its forward may edit them in place.

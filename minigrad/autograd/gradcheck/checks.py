@@ -11,8 +11,8 @@ import numpy as np
 
 from minigrad.autograd.function import CallNode, OutputGradients
 from minigrad.autograd.gradcheck import blame, report
-from minigrad.autograd.gradcheck.comparison import Comparison, Tolerance
-from minigrad.autograd.gradcheck.probe import BackwardFailed, Probe, flat, float_outputs, noise, shaped
+from minigrad.autograd.gradcheck.comparison import Comparison, Mismatch, Tolerance
+from minigrad.autograd.gradcheck.probe import BackwardFailed, Probe, flat, float_outputs, noise, outputs_in, shaped
 from minigrad.autograd.gradcheck.report import GradcheckError, GradcheckWarning
 from minigrad.autograd.gradcheck.widening import in_float64, is_module, reachable, repeatable
 from minigrad.autograd.gradients import grad
@@ -78,7 +78,14 @@ def gradcheck(
 
     def function() -> Any:
         output = func(*inputs)
-        return output if loss is None else loss(output) if target is None else loss(output, target)
+        output = output if loss is None else loss(output) if target is None else loss(output, target)
+        for each in () if isinstance(output, Tensor) else outputs_in(output):
+            if not isinstance(each, Tensor) and (each is not None or output is None):
+                raise TypeError(
+                    f"gradcheck: the function must return tensors, not {type(each).__name__}. For NumPy code, use "
+                    "testing.check_gradient."
+                )
+        return output
 
     given = {x: f"input {i}" for i, x in reversed(list(enumerate(inputs))) if isinstance(x, Tensor) and x.requires_grad}
     names = dict(reversed(given.items()))
@@ -87,7 +94,8 @@ def gradcheck(
     if not names:
         raise ValueError("gradcheck expects at least one input tensor to require gradient, but none does")
     needs_copies = is_module(func) or any(
-        x._array.itemsize < 8 or 0 in x._array.strides or _is_frozen(x) for x in names
+        x._array.itemsize < 8 or 0 in x._array.strides or _is_frozen(x) or x._base is not None or x.grad_fn
+        for x in names
     )
     try:
         with (
@@ -185,7 +193,21 @@ def _check(probe: Probe, names: list[str], thorough: list[bool], tolerance: Tole
         if not found:
             raise failure.__cause__ from None  # type: ignore[misc]
         raise GradcheckError(report.accusation(found[0]), [found[0].step.title]) from failure.__cause__
-    return None if comparison.run() else _weigh(comparison, names)
+    if not comparison.run():
+        return _weigh(comparison, names)
+    if comparison.is_doubtful:
+        wrong = [each for each in blame.suspects(_Replay(probe).steps) if each.verdict == blame.WRONG]
+        if culprits := [each for each in wrong if each.error > tolerance.rtol]:
+            comparison.wrong = comparison.doubtful
+            raise _mismatch(comparison.worst(), probe, names, culprits, [])
+    return None
+
+
+def _mismatch(
+    mismatch: Mismatch, probe: Probe, names: list[str], culprits: list[blame.Suspect], otherwise: list[str]
+) -> GradcheckError:
+    lines = [report.mismatch_line(mismatch, probe, names), *(list(map(report.accusation, culprits)) or otherwise)]
+    return GradcheckError("\n".join(lines), list(dict.fromkeys(each.step.title for each in culprits)))
 
 
 def _weigh(comparison: Comparison, names: list[str]) -> str:
@@ -205,11 +227,8 @@ def _weigh(comparison: Comparison, names: list[str]) -> str:
         if mismatch is None:
             return report.excuse(reasons, found)
     culprits = culprits or sorted(wrong, key=lambda each: each.error)[-1:]
-    causes = list(map(report.accusation, culprits)) or [report.no_rule_is_wrong(found, list(replay.cuts), is_finite)]
-    raise GradcheckError(
-        "\n".join([report.mismatch_line(mismatch or comparison.worst(), probe, names), *causes]),
-        list(dict.fromkeys(each.step.title for each in culprits)),
-    )
+    otherwise = [report.no_rule_is_wrong(found, list(replay.cuts), is_finite)]
+    raise _mismatch(mismatch or comparison.worst(), probe, names, culprits, otherwise)
 
 
 def _check_undefined(probe: Probe) -> None:
@@ -244,11 +263,18 @@ def gradgradcheck(
     if "loss" in options:
         raise TypeError("gradgradcheck takes no 'loss': apply it inside the function")
     inputs = as_tuple(inputs)
+    with in_float64(*reachable(func, inputs, grad_outputs)) if is_module(func) else nullcontext():
+        return _gradgradcheck(func, inputs, grad_outputs, gen_non_contig_grad_outputs, options)
+
+
+def _gradgradcheck(
+    func: Callable[..., Any], inputs: tuple[Any, ...], grad_outputs: Any, scatters: bool, options: dict[str, Any]
+) -> bool:
     if grad_outputs is None:
         with unobserved(), inference_mode(False), default_generator.rewound():
             ys = [y for y in float_outputs(func(*inputs)) if y.requires_grad]
         grad_outputs = [wrap(shaped(noise(20 + i, y.numel()), y._array)) for i, y in enumerate(ys)]
-        if gen_non_contig_grad_outputs:
+        if scatters:
             grad_outputs = [each.unsqueeze(-1).repeat_interleave(2, -1)[..., 0] for each in grad_outputs]
         grad_outputs = [each.requires_grad_() for each in grad_outputs]
 

@@ -12,6 +12,7 @@ from minigrad.autograd.gradcheck.probe import Direction, Probe, noise
 from minigrad.backend.vocabulary import Array
 
 ROUNDING, KINK = "rounding", "kink"
+DEFAULT_ATOL = 1e-5
 
 
 class Tolerance(NamedTuple):
@@ -23,7 +24,7 @@ class Tolerance(NamedTuple):
 class Mismatch(NamedTuple):
     """A derivative that the two ways disagree on. `element` and `output` are None for a random direction."""
 
-    input: int | None
+    input: int
     element: int | None
     output: int | None
     analytical: float
@@ -44,7 +45,7 @@ class Comparison:
     """
 
     def __init__(self, probe: Probe, thorough: Sequence[bool], tolerance: Tolerance) -> None:
-        self.probe, self.tolerance = probe, tolerance
+        self.probe, self.tolerance, self.is_doubtful = probe, tolerance, False
         self.plain_rows = len(probe.y) if any(thorough) else 0
         self.seeds = np.zeros((len(probe.ys), len(probe.y)))
         for i, seed in enumerate(self.seeds):
@@ -59,11 +60,6 @@ class Comparison:
         ]
         for i, way in enumerate(self.ways):
             self.columns += [{i: j} for j in range(probe.xs[i]._array.size)] if way is None else [{i: way}]
-        # Along a random direction a large input's slope is tiny, and may hide below atol. Along the gradient it is not.
-        self.uphill = {i: self.pulled[0][i] for i, way in enumerate(self.ways) if way is not None and self.pulled}
-        length = np.sqrt(sum(way @ way for way in self.uphill.values()))
-        self.uphill = {i: way * (1 / length) for i, way in self.uphill.items()} if 0 < length < np.inf else {}
-        self.columns += [self.uphill] if self.uphill else []
         self.analytical = self._analytical(probe, self.pulled)
 
     def _analytical(self, probe: Probe, pulled: list[list[Array]]) -> Array:
@@ -74,7 +70,6 @@ class Comparison:
                 seed[row] = 1
             grads = probe.backward(seed) if row < self.plain_rows else pulled[row - self.plain_rows]
             parts = [grad if way is None else [grad @ way] for grad, way in zip(grads, self.ways, strict=True)]
-            parts += [[sum(grads[i] @ way for i, way in self.uphill.items())]] if self.uphill else []
             table[row] = np.concatenate(parts)
         return table
 
@@ -100,23 +95,49 @@ class Comparison:
             (ahead[column],) = probe.moved(direction, eps)
         slopes = (ahead - np.where(probe.finite, probe.y, 0)) / eps
         self.numerical, self.wrong = self._judge(self.analytical, slopes.T, 0.5)
-        if self.wrong.any():
-            for column in np.flatnonzero(self.wrong.any(0)).tolist():
+        redone = self.wrong.any(0) | self._doubts().any(0)
+        if redone.all() or not self._is_smooth(slopes):
+            redone[:] = True
+        if redone.any():
+            for column in np.flatnonzero(redone).tolist():
                 slopes[column] = (ahead[column] - probe.moved(self.columns[column], -eps)[0]) / (2 * eps)
             self.numerical, self.wrong = self._judge(self.analytical, slopes.T)
+            self.doubtful = self._doubts()
+            self.is_doubtful = bool(self.doubtful.any())
         return not self.wrong.any()
+
+    def _is_smooth(self, slopes: Array) -> bool:
+        """Whether one step back, along all the columns at once, has the slope that the steps forward predict."""
+        direction: Direction = {}
+        weights = []
+        for i, way in enumerate(self.ways):
+            weights.append(_unit(np.abs(noise(30 + i, self.probe.xs[i]._array.size))) if way is None else np.ones(1))
+            direction[i] = weights[-1] if way is None else way
+        eps, atol, rtol = self.tolerance
+        behind = (np.where(self.probe.finite, self.probe.y, 0) - self.probe.moved(direction, -eps)[0]) / eps
+        return bool((np.abs(np.concatenate(weights) @ slopes - behind) <= atol + rtol * np.abs(behind)).all())
+
+    def _doubts(self) -> Array:
+        """Along a random direction a slope may be far below atol. A mismatch there is grounds to examine each rule."""
+        eps, atol, rtol = self.tolerance
+        doubts = np.zeros(self.wrong.shape, bool)
+        if any(way is not None for way in self.ways):
+            rounding = 1e-15 / eps * np.abs(self.probe.y[self.probe.finite]).max(initial=0)
+            doubts = np.abs(self.analytical - self.numerical) > 10 * rtol * np.abs(self.numerical) + rounding
+            doubts &= [not isinstance(next(iter(each.values())), int) for each in self.columns]
+            doubts[: self.plain_rows] = False
+        return doubts & (atol <= DEFAULT_ATOL)  # a looser one says that small errors are expected
 
     def _mismatch(self, column: int, rows: Array) -> Mismatch:
         rows = rows[rows < self.plain_rows] if rows[0] < self.plain_rows else rows
         row = int(rows[np.abs(self.analytical[rows, column] - self.numerical[rows, column]).argmax()])
-        (i, way), *others = self.columns[column].items()
+        ((i, way),) = self.columns[column].items()
         figures = self.analytical[row, column], self.numerical[row, column]
         output = row if row < self.plain_rows else None
-        return Mismatch(None if others else i, way if isinstance(way, int) else None, output, *figures)
+        return Mismatch(i, way if isinstance(way, int) else None, output, *figures)
 
     def _worst_first(self) -> list[int]:
         errors = np.where(self.wrong, np.nan_to_num(np.abs(self.analytical - self.numerical), nan=np.inf), 0)
-        errors[:, len(self.columns) - bool(self.uphill) :] = 0  # it does not tell which input is at fault
         return sorted(np.flatnonzero(self.wrong.any(0)).tolist(), key=lambda column: -errors[:, column].max())
 
     def worst(self) -> Mismatch:
@@ -129,8 +150,8 @@ class Comparison:
         reasons, at_kinks = set(), {}
         for column in self._worst_first():
             direction, left = self.columns[column], self.wrong[:, column].copy()
-            # A shorter step stays clear of a nearby kink. A longer one rises above the rounding.
-            for factor in (1e-2, 1e2, 1e3, 1e4):
+            # A shorter step stays clear of a nearby kink or pole. A longer one rises above the rounding.
+            for factor in (1e-2, 1e2, 1e3, 1e4, 1e-4, 1e-6):
                 still = left & self._judge(self.analytical[:, column], probe.slope(direction, eps * factor))[1]
                 reasons |= {KINK if factor < 1 else ROUNDING} if still.sum() < left.sum() else set()
                 if not (left := still).any():

@@ -18,7 +18,7 @@ from minigrad.backend.vocabulary import Array
 from minigrad.core.backward import gradients
 from minigrad.core.grad_mode import mode
 from minigrad.core.observer import Observer
-from minigrad.core.tensor import Tensor, as_tuple
+from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of, wrap
 
 # Which way each of some inputs moves: by a vector, or along the axis of one element.
@@ -40,8 +40,14 @@ def shaped(values: Array, like: Array) -> Array:
     return vocabulary_of(like).from_numpy(values.reshape(like.shape).astype(like.dtype, copy=False))
 
 
+def outputs_in(returned: Any) -> list[Any]:
+    if isinstance(returned, tuple | list | dict):
+        return [y for part in (returned.values() if isinstance(returned, dict) else returned) for y in outputs_in(part)]
+    return [returned]
+
+
 def float_outputs(returned: Any) -> list[Tensor]:
-    return [y for y in as_tuple(returned) if isinstance(y, Tensor) and y._array.dtype.kind == "f"]
+    return [y for y in outputs_in(returned) if isinstance(y, Tensor) and y._array.dtype.kind == "f"]
 
 
 def _drawn(seed: int, size: int) -> Array:
@@ -127,8 +133,7 @@ class Probe:
             for step in steps:
                 for array, place, original, way in moves:
                     if place is ...:
-                        array[...] = shaped(way, array)
-                        array *= step
+                        vocabulary_of(array).lib.multiply(shaped(way, array), step, out=array)
                         array += original
                     else:
                         array[place] = original + step

@@ -43,10 +43,10 @@ def mismatch_line(mismatch: Mismatch, probe: Probe, names: Sequence[str]) -> str
         j = int(np.searchsorted(probe.ends, mismatch.output, "right")) - 1
         output = f"output {j}"
         weighing = f"output{_index(mismatch.output - probe.ends[j], probe.ys[j].shape) or ''}"
-    moved = "along the gradient" if mismatch.input is None else "along a random direction"
-    if mismatch.input is not None and mismatch.element is not None:
+    moved = "along a random direction"
+    if mismatch.element is not None:
         moved = f"by input{_index(mismatch.element, probe.xs[mismatch.input].shape) or ''}"
-    name = "the inputs" if mismatch.input is None else names[mismatch.input]
+    name = names[mismatch.input]
     return (
         f"Jacobian mismatch for {output} with respect to {name}:\n"
         f"  the derivative of {weighing} {moved} is {mismatch.analytical:.6g} by backward, and "
@@ -110,6 +110,6 @@ def excuse(reasons: set[str], found: Sequence[Suspect]) -> str:
         )
     where = f", in {_where(kinks[0])}" if kinks else "."
     return (
-        f"gradcheck passed, but the inputs lie at or beside a kink or a tie{where}\n"
+        f"gradcheck passed, but the inputs lie at or beside a pole, a kink or a tie{where}\n"
         "There is no single derivative there for finite differences to find. The gradients are right beside it."
     )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -51,21 +53,30 @@ class Cuts(Observer):
     def __init__(self) -> None:
         self.waiting: dict[Node, dict[Cut, None]] = {}
         self.in_loss: set[Cut] = set()
+        self.recent: set[Cut] = set()  # since the last pass or step
+        self.sightings, self.before_backward = Counter[Cut](), Counter[Cut]()
         self.notes = Notes[tuple[Cut, ...]]()  # on tensors: the cuts that they stem from
 
     def culprit(self, leaf: Node | None) -> Cut | None:
-        """The likeliest: one that the loss came from, or else one into Python or NumPy, where the trail ends."""
+        """The first that the loss came from or, where NumPy or Python hides the trail, the last before backward."""
         cuts = list(self.waiting.get(leaf, ())) if leaf else []
-        return min(cuts, key=lambda cut: (cut not in self.in_loss, cut.how == NO_GRAD), default=None)
+
+        def likelihood(cut: Cut) -> tuple[Any, ...]:
+            is_logging = re.search(r"\b(print|log\w*|history|writer)\b[.(]", cut.site.text) is not None
+            return self.before_backward[cut] > 0, cut.how != NO_GRAD, not is_logging, self.before_backward[cut]
+
+        return next((cut for cut in cuts if cut in self.in_loss), max(reversed(cuts), key=likelihood, default=None))
 
     def _cut(self, how: str, sources: Sequence[Any]) -> tuple[Cut, ...]:
         nodes = [each._node for each in sources if isinstance(each, Tensor) and each._node]
-        leaves = self.waiting.keys() & ancestry(nodes) if nodes else ()
-        if not leaves or _is_in_a_function():
+        if not nodes or _is_in_a_function():
             return ()
         cut = Cut(how, here())
-        for leaf in leaves:
-            self.waiting[leaf][cut] = None
+        self.recent.add(cut)
+        self.sightings[cut] += 1
+        if self.sightings[cut].bit_count() == 1:  # ever more rarely, since a graph may grow for the whole run
+            for leaf in self.waiting.keys() & ancestry(nodes):
+                self.waiting[leaf][cut] = None
         return (cut,)
 
     def _inherited(self, args: Sequence[Any]) -> tuple[Cut, ...]:
@@ -81,6 +92,7 @@ class Cuts(Observer):
                 if own.pop(cuts[-1], True) is None:
                     own[renamed] = None
             cuts = (*cuts[:-1], renamed)
+            self.recent.add(renamed)
         elif not mode.enabled:
             cuts += self._cut(NO_GRAD, args)
         elif result._node is None or name in STAIRCASES:
@@ -100,3 +112,8 @@ class Cuts(Observer):
 
     def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
         self.in_loss.update(self._inherited(outputs))
+        self.before_backward.update(self.recent)
+        self.recent.clear()
+
+    def stepping(self, optimizer: Any) -> None:
+        self.recent.clear()

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+import sys
+import traceback
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from minigrad.autograd.sites import Site, here
+from minigrad.autograd.sites import Site, here, is_engine
 from minigrad.core.grad_mode import mode
 from minigrad.core.tensor import Tensor
 from minigrad.explain.check.findings import Detector, Findings, Notes
@@ -18,6 +21,12 @@ SAMPLES = 3  # so many passes over the same input from one line are Monte Carlo 
 MOST_PENDING = 10_000
 
 
+def _calls() -> tuple[Site, ...]:
+    """The lines that led here."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return tuple(Site.of(frame) for frame in frames if not is_engine(frame.f_code.co_filename))
+
+
 class Forward:
     """The values that stem from a dropout."""
 
@@ -27,11 +36,15 @@ class Forward:
         self.site, self.own_site, self.after_training = stack.site, here(), after_training
         self.key: Any = type(model) if model else self.site.code
         self.in_graph = mode.enabled
-        self.is_whole_model = model is not None and not isinstance(model, Dropout)
-        self.ignores_eval = innermost is not None and not innermost.training
+        self.model, self.calls = id(model), _calls()
+        self.is_in_a_model = model is not None and not isinstance(model, Dropout)
+        self.ignores_eval = model is not None and not model.training
         # Switching it back on inside a model that is in eval mode, or asking for it by name, is deliberate.
-        self.is_excused = "True" in self.own_site.text if self.ignores_eval else bool(model and not model.training)
-        self.sample = self.site, x._array.shape, float(x._array.sum(dtype="float64"))
+        if isinstance(innermost, Dropout):
+            self.is_excused = self.ignores_eval and model is not None and innermost in set(model.modules())
+        else:
+            self.is_excused = self.ignores_eval and bool(re.search(r"(training *=|,) *True", self.own_site.text))
+        self.sample = self.calls, x._array.shape, float(x._array.sum(dtype="float64"))
         self.merged: Forward | None = None
 
     def whole(self) -> Forward:
@@ -47,8 +60,8 @@ class DropoutAtEvaluation(Detector):
         self.notes = Notes[Forward]()
         self.read: dict[Forward, None] = {}
         self.samples = Counter[Hashable]()
-        self.sampling_sites: set[Site] = set()
-        self.training_sites: set[Site] = set()
+        self.forwards, self.resampled = Counter[Hashable](), Counter[Hashable]()  # by the lines that led to them
+        self.trained_on: set[Hashable] = set()
         self.has_trained = False
 
     def _pending(self, args: Sequence[Any]) -> Forward | None:
@@ -64,9 +77,10 @@ class DropoutAtEvaluation(Detector):
         forward = self._pending(args) if self.notes else None
         if op.name == "dropout" and forward is None:
             forward = Forward(args[0], self.has_trained)
-            self.samples[forward.sample] += 1
-            if self.samples[forward.sample] >= SAMPLES:
-                self.sampling_sites.add(forward.site)
+            if len(self.samples) < MOST_PENDING or forward.sample in self.samples:
+                count = self.samples[forward.sample] = self.samples[forward.sample] + 1
+                self.forwards[forward.calls] += 1
+                self.resampled[forward.calls] += SAMPLES if count == SAMPLES else count > SAMPLES
         if forward:
             self.notes.set(result._array, forward)
 
@@ -93,23 +107,28 @@ class DropoutAtEvaluation(Detector):
         self.samples.clear()
         for forward in [each.whole() for each in self.notes.on_arrays_of(outputs)]:
             forward.is_excused = True
-            self.training_sites.add(forward.site)
+            self.trained_on |= {forward.calls, forward.own_site}
             self.read.pop(forward, None)
 
     def conclude(self) -> None:
+        untrained = Counter((each.calls, each.model) for each in self.read if not each.whole().is_excused)
+        # Where the graph is cut, the training passes reach no backward either.
+        is_cut = any(isinstance(key, tuple) and key[0] == "cut" for key in self.findings)
         for forward in self.read:
             # A loop may stop between forward and backward, and shapes are often tried before any training.
-            is_unfinished_step = forward.in_graph and forward.site in self.training_sites
-            is_inference = not self.has_trained and not forward.in_graph and forward.is_whole_model
-            is_excused = forward.whole().is_excused or is_unfinished_step or forward.site in self.sampling_sites
-            if (forward.after_training or is_inference) and not is_excused:
+            is_last_step = forward.calls in self.trained_on and untrained[forward.calls, forward.model] == 1
+            is_sampling = 2 * self.resampled[forward.calls] > self.forwards[forward.calls]
+            is_excused = forward.whole().is_excused or is_sampling or (forward.in_graph and (is_last_step or is_cut))
+            is_evaluation = forward.after_training or not (self.has_trained or forward.in_graph)
+            if is_evaluation and (forward.is_in_a_model or forward.own_site in self.trained_on) and not is_excused:
                 self.report(
                     ("dropout", forward.key),
                     forward.site,
                     "the model is evaluated with dropout still on",
                     "Dropout zeroes units at random, which is meant for training alone. These predictions change from "
                     "call to call, and are worse than the model's own.",
-                    f"F.dropout at {forward.own_site} does not follow model.eval(): pass it training=self.training."
+                    f"The dropout at {forward.own_site} does not follow model.eval(). Make an nn.Dropout in __init__, "
+                    "as an attribute, or pass F.dropout training=self.training."
                     if forward.ignores_eval
                     else "Call model.eval() before evaluating, and model.train() before training goes on.",
                 )

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
-from minigrad.autograd.sites import Site, here, is_engine
+from minigrad.autograd.sites import Site, here, is_engine, name_of
 from minigrad.core.tensor import Tensor
 from minigrad.explain.check.findings import Detector, Findings, Notes
 from minigrad.explain.naming import running
 from minigrad.ops import Operation
 
+AVERAGES = {"sum", "mean", "mse_loss", "smooth_l1_loss", "binary_cross_entropy", "binary_cross_entropy_with_logits"}
 KEEPS_VALUES = {"astype", "contiguous", "transfer", "dropout", "cat", "stack"}  # as well as every view
 
 
@@ -26,12 +27,18 @@ def _engine_call(*names: str) -> FrameType | None:
     return None
 
 
-def _are_probabilities(x: Tensor) -> bool:
-    """As a softmax that is written out by hand gives."""
+def _written_out(x: Tensor) -> str | None:
+    """ "softmax" or "sigmoid", if x is one that is written out by hand: a ratio with exp in it, between 0 and 1."""
+    level, names = [x._node] if x._node else [], []
+    for _ in range(4):
+        names.append({name_of(node) for node in level if node.parents})
+        level = [parent for node in level for parent in node.parents]
     array = x._array
-    if array.ndim != 2 or array.shape[1] < 2 or not array.size or not array[0].min() > 0:
-        return False
-    return bool(array.min() >= 0 and abs(array.sum(1) - 1).max() < 1e-5)
+    if not ({"div", "reciprocal"} & (names[0] | names[1]) and "exp" in set().union(*names) and array.size):
+        return None
+    if array.min() < 0 or array.max() > 1:
+        return None
+    return "softmax" if array.ndim > 1 and array.shape[1] > 1 and abs(array.sum(1) - 1).max() < 1e-4 else "sigmoid"
 
 
 class Squashing(NamedTuple):
@@ -68,12 +75,16 @@ class WrongInput(Detector):
 
     def _squashed_twice(self, x: Tensor, loss: str) -> None:
         first, is_binary = self.squashed.get(x._array), loss == "BCE with logits"
-        if first is None and (is_binary or x._node is None or not _are_probabilities(x)):
-            return
-        first = first or Squashing("softmax", here(), "")
-        where = f"in {first.layer}" if first.layer else f"at {first.site}"
+        if first is None:
+            if not (name := _written_out(x)):
+                return
+            first, where, key = Squashing(name, here(), ""), "written out by hand", name
+        elif first.layer:  # a copy of the model has the same mistake under another name
+            where, key = f"in {first.layer}", first.layer.split(".", 1)[-1]
+        else:
+            where = key = f"at {first.site}"
         self.report(
-            ("squashed", first.site.code, first.site.line) if not first.layer else ("squashed", first.layer),
+            ("squashed", key),
             here(),
             f"the output of {first.name} ({where}) is fed to {loss}",
             f"{loss[0].upper()}{loss[1:]} applies {'sigmoid' if is_binary else 'softmax'} itself, and wants raw "
@@ -109,6 +120,10 @@ class Broadcast(Detector):
         super().__init__(findings)
         self.crossed = Notes[Crossing]()
         self.unsqueezed = Notes[Site]()
+        self.has_trained = False
+
+    def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
+        self.has_trained = True
 
     def computed(self, op: Operation, args: Sequence[Any], result: Tensor) -> None:
         shape = result._array.shape
@@ -121,18 +136,20 @@ class Broadcast(Detector):
                 self.unsqueezed.set(result._array, here())
         elif op.is_elementwise and len(shape) == 2 and shape[0] == shape[1] > 1:
             self.crossed.set(result._array, self._crossing(args, shape))
-        elif self.crossed and (op.is_elementwise or op.is_view or op.name in ("sum", "mean", "mse_loss")):
+        elif self.crossed and (op.is_elementwise or op.is_view or op.name in AVERAGES):
             for crossing in self.crossed.on_arrays_of(args)[:1]:
                 if result._array.size == 1 and not op.is_view:
-                    self._report(crossing)
+                    if result._node or self.has_trained:  # otherwise it is a lesson in broadcasting
+                        self._report(crossing)
                 else:
                     self.crossed.set(result._array, crossing)
 
     def _crossing(self, args: Sequence[Any], square: tuple[int, ...]) -> Crossing | None:
         tensors = {arg._array.shape: arg for arg in args if isinstance(arg, Tensor)}
         if square in tensors:  # with a true table of pairs, it is one too
-            notes = [self.crossed.get(arg._array) for arg in args if getattr(arg, "shape", None) == square]
-            return notes[0] if all(notes) else None
+            tables = [arg._array for arg in args if getattr(arg, "shape", None) == square and 0 not in arg.stride()]
+            notes = list(map(self.crossed.get, tables))
+            return notes[0] if notes and all(notes) else None
         column, vector = tensors.get((square[0], 1)), tensors.get(square[:1])
         if column is None or vector is None or column._stamp is vector._stamp:
             return None

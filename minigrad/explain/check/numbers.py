@@ -14,16 +14,19 @@ from minigrad.core.graph import Node
 from minigrad.core.tensor import Tensor
 from minigrad.explain.check.findings import Detector, Finding, Findings, Notes
 from minigrad.explain.naming import running
+from minigrad.nn.parameter import Parameter
 from minigrad.ops import Operation
 
 FINITE, INFINITE, NAN = range(3)
-_SPREADS = "It spreads to all that is computed from it and, through the gradients, to the weights, which never recover."
+_SPREADS = "It spreads to all that is computed from it. Once it is in a loss, one step spoils the weights for good."
 _TOO_LARGE = "The values have grown too large: lower the learning rate, scale the inputs, or clip the gradients."
 _FIXES = {
     "log": "Keep its input above 0, by clamp(min=1e-8), or use log_softmax or BCEWithLogitsLoss, which are safe.",
     "sqrt": "Keep its input above 0, by adding a small number such as 1e-8: at 0 its slope is infinite.",
     "div": "Keep the divisor away from 0, by adding a small number such as 1e-8.",
     "exp": "Subtract the maximum first, or use softmax or logsumexp, which do.",
+    "mean": "The mean of no elements is NaN: see that the selection is not empty.",
+    "var": "A variance needs at least two elements.",
     "softmax": "Leave at least one entry of each row unmasked.",
     "acos": "Clamp its input to just inside −1 and 1.",
     "pow": "A fractional or negative power needs a base above 0. If this one is neither: " + _TOO_LARGE.lower(),
@@ -67,6 +70,8 @@ class NotFinite(Detector):
         super().__init__(findings)
         self.causes = Notes[Finding]()
         self.in_backward: Finding | None = None
+        self.read_early: Finding | None = None
+        self.has_trained = False
 
     def _confirm(self, cause: Finding | None) -> None:
         if cause:
@@ -101,10 +106,16 @@ class NotFinite(Detector):
 
     def taken_out(self, how: str, tensor: Tensor, result: Tensor | None) -> None:
         if (cause := self.causes.get(tensor._array)) and _level(tensor):
-            self._confirm(cause) if result is None else self.causes.set(result._array, cause)
+            if result is not None:
+                self.causes.set(result._array, cause)
+            elif tensor._node or self.has_trained:
+                self._confirm(cause)
+            else:  # with no training at all, it is a lesson in what log(0) gives
+                self.read_early = self.read_early or cause
 
     def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
-        self.in_backward = None
+        self.in_backward, self.has_trained = None, True
+        self._confirm(self.read_early)
         for output in outputs:
             if isinstance(output, Tensor):
                 self.taken_out("backward", output, None)
@@ -119,7 +130,7 @@ class NotFinite(Detector):
                 site_of(node) or here(),
                 f"the backward of {name} is the first to give {'NaN' if level == NAN else 'infinity'}",
                 "The loss is finite, but its gradient is not, and one step spoils the weights for good.",
-                _fix_for(name) + " torch.where after it does not help, since 0 · ∞ is NaN.",
+                _fix_for(name),
             )
 
     def ended(self, roots: Sequence[tuple[Node, Array]], found: dict[Node, Tensor]) -> None:
@@ -135,6 +146,7 @@ class NotFinite(Detector):
 class Streak:
     """The calls of one layer since it last responded."""
 
+    first_pass: int  # how many backward passes there had been
     calls: int = 0
     length: int = 0
     rows: int = 0
@@ -147,7 +159,9 @@ def _weight_behind(node: Node, depth: int = 0) -> Hashable:
     """What identifies the layer whose output this is, or None if it is no layer's."""
     name = name_of(node) if node.parents else ""
     if name in ("linear", "matmul"):
-        return next((parent for parent in node.parents if not parent.parents), True)
+        leaves = [parent for parent in node.parents if not parent.parents]
+        lasting = [leaf for leaf in leaves if leaf.keeper and isinstance(leaf.keeper(), Parameter)]
+        return lasting[0] if lasting else (True, *(leaf.shape for leaf in leaves))
     if name in ("add", "reshape", "dropout") and depth < 3:
         return next(filter(None, (_weight_behind(parent, depth + 1) for parent in node.parents)), None)
     return None
@@ -159,14 +173,20 @@ class Unresponsive(Detector):
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
         self.streaks: dict[tuple[str, Site, Hashable], Streak] = {}
-        self.has_trained = False
+        self.latest: Streak | None = None
+        self.passes = 0
 
     def computed(self, op: Operation, args: Sequence[Any], result: Tensor) -> None:
-        name, y = op.name, result._array
+        name, y = (
+            "relu" if op.name == "clamp_min" and type(args[1]) in (int, float) and not args[1] else op.name,
+            result._array,
+        )
+        if name == "binary_cross_entropy" and self.latest and y.size == 1 and y.item() < 0.1:
+            self.latest.length = self.latest.rows = 0  # sure, and right
         if name not in ("relu", "sigmoid", "tanh") or not result._node or not y.size or not y.ndim:
             return
         if weight := _weight_behind(result._node.parents[0]):
-            streak = self.streaks.setdefault((name, here(), weight), Streak())
+            streak = self.latest = self.streaks.setdefault((name, here(), weight), Streak(self.passes))
             streak.calls += 1
             centred = 2 * y - 1 if name == "sigmoid" else y
             if y.any() if name == "relu" else (abs(centred) > 0.99).sum() < 0.95 * y.size:
@@ -179,12 +199,13 @@ class Unresponsive(Detector):
                 streak.site, streak.layer = here(), running().layer()
 
     def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:
-        self.has_trained = True
+        self.passes += 1
 
     def conclude(self) -> None:
-        for (name, *_), streak in self.streaks.items() if self.has_trained else ():
+        for (name, *_), streak in self.streaks.items():
             from_the_start = streak.length >= max(streak.calls - 3, 0.6 * streak.calls)
-            if not streak.site or streak.rows < 8 or not (from_the_start or streak.length >= 5):
+            is_lasting = streak.rows >= 8 and (from_the_start or streak.length >= 5)
+            if not streak.site or not is_lasting or streak.first_pass == self.passes:  # the last: never trained
                 continue
             where = f"{name}{f' in {streak.layer}' * bool(streak.layer)}"
             calls = (
@@ -205,6 +226,6 @@ class Unresponsive(Detector):
                     ("saturated", streak.site, streak.layer),
                     streak.site,
                     f"{where} is saturated: its outputs were at their limits in {calls}",
-                    "Its slope there is almost 0, so hardly any gradient reaches the layers before it.",
+                    "Its slope there is almost 0, so hardly any gradient reaches the weights behind it.",
                     "Standardise the inputs, start with smaller weights, or lower the learning rate.",
                 )

@@ -5,8 +5,9 @@ It goes by the values, so hand-written updates and `.grad.data.zero_()` count li
 
 from __future__ import annotations
 
+import weakref
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
 from minigrad.autograd.sites import Site, here, user_frame
@@ -30,7 +31,8 @@ class Life:
         self.name = f"a parameter of shape {tuple(tensor.shape)}"
         self.node = tensor._node
         self.is_weight = isinstance(tensor, Parameter)
-        self.is_in_plain_list = self.is_in_eval_mode = self.is_frozen = False
+        self.is_in_plain_list = self.is_frozen = self.was_in_training = False
+        self.module: Callable[[], Any] = lambda: None  # the innermost that used it, weakly
         self.used_at: Site | None = None
         self.adopted_at: Site | None = None
         self.backward_at: Site | None = None
@@ -38,7 +40,7 @@ class Life:
         self.value: Array = None  # at the last backward pass
         self.passes = self.steps = 0
         self.has_gradient = self.has_changed = False  # ever; a gradient that is all zeros is none
-        self.had_gradient_at_a_step = self.was_passed_over = False
+        self.had_gradient_at_a_step = self.was_passed_over = self.others_had_gradients = False
         self.is_stale = self.was_read = False  # of what `.grad` holds now
 
 
@@ -52,6 +54,7 @@ class Parameters(Detector):
         self.lives = Notes[Life](on_death=self._judge)
         self.stale = Notes[Life]()  # on the arrays of stale gradients
         self.cuts = Cuts()
+        self.trained_models: set[str] = set()
         self.short_lived: dict[Node, Life] = {}  # gone before backward, as a layer that is made in `forward` is
         self.latest: list[Life] = []  # those that the last pass reached
         self.deposits = self.has_optimizer = self.has_begun = False
@@ -84,11 +87,23 @@ class Parameters(Detector):
                 life.used_at, life.name, life.node = here(), member or life.name, arg._node
                 life.is_weight |= bool(member)
                 life.is_in_plain_list = "[" in member
-                life.is_in_eval_mode = bool(stack.modules) and not stack.modules[-1].training
+                life.module = weakref.ref(stack.modules[-1]) if stack.modules else life.module
                 if not life.has_gradient and (life.is_weight or life.adopted_at or not self.has_begun):
                     self.cuts.waiting[arg._node] = {}
 
+    def taken_out(self, how: str, tensor: Tensor, result: Tensor | None) -> None:
+        if how != "printing" and (life := self.stale.get(tensor._array)):
+            life.was_read = True
+
     def adopted(self, optimizer: Any, params: Sequence[Tensor]) -> None:
+        if not params and not optimizer.param_groups:
+            self.report(
+                "empty",
+                here(),
+                "the optimizer is given no parameters",
+                "model.parameters() does not look inside a plain list or dict of layers.",
+                "Keep the layers in nn.ModuleList, nn.ModuleDict or nn.Sequential.",
+            )
         self.has_optimizer = True
         for tensor in params:
             self._life(tensor).adopted_at = here()
@@ -111,7 +126,7 @@ class Parameters(Detector):
                 self.cuts.waiting.pop(node, None)
             if self.deposits:
                 reached.append(life)
-                changed.append(self._deposit(life, tensor, site))
+                changed.append(self._deposit(life, tensor, site) and life.is_weight)
         for life in reached if any(changed) else ():
             life.was_passed_over |= life.passes > 1
         self.latest = reached or self.latest
@@ -129,15 +144,22 @@ class Parameters(Detector):
         if is_updated or life.value is None:
             life.value = tensor._array.copy()
         life.has_changed |= is_updated
+        life.was_in_training |= getattr(life.module(), "training", True)
+        if is_updated:
+            self.trained_models.add(life.name.partition(".")[0])
         life.passes, life.backward_at = life.passes + 1, site
         return is_updated
 
     def stepping(self, optimizer: Any) -> None:
         site = here()
-        for life in self.latest:
-            life.was_passed_over = True
-        for tensor in optimizer._all_params():
-            life = self._life(tensor)
+        own = {self._life(tensor): tensor for tensor in optimizer._all_params()}
+        has_gradients = any(_is_nonzero(tensor._grad) for tensor in own.values())
+        # Gradients that came from another model's pass were copied on purpose, and optimizing an input trains no model.
+        if any(life.is_weight for life in own) and not (has_gradients and own.keys().isdisjoint(self.latest)):
+            for life in self.latest:
+                life.was_passed_over = True
+        for life, tensor in own.items():
+            life.others_had_gradients |= has_gradients
             life.steps, life.stepped_at = life.steps + bool(tensor._node), site
             life.adopted_at = life.adopted_at or site
             if tensor._grad is not None and not life.had_gradient_at_a_step:
@@ -163,13 +185,13 @@ class Parameters(Detector):
         if life.node and life.is_weight and life.used_at and not life.passes and len(self.short_lived) < 1000:
             self.short_lived[life.node] = life
         if life.has_gradient:
-            if life.steps >= PATIENCE and life.passes and not life.had_gradient_at_a_step:
+            if life.steps >= PATIENCE and life.passes and not life.others_had_gradients:
                 key = "cleared", life.stepped_at
             elif life.has_changed or life.steps:
                 pass
-            elif life.adopted_at and life.passes >= 3 * PATIENCE and not life.was_passed_over:
+            elif life.adopted_at and life.passes >= PATIENCE and not (life.was_passed_over or self.findings.has_failed):
                 key = "no step", life.adopted_at
-            elif life.is_weight and life.was_passed_over and not life.adopted_at and not life.is_in_eval_mode:
+            elif life.is_weight and life.was_passed_over and not life.adopted_at and life.was_in_training:
                 key = "unknown", life.is_in_plain_list
         elif life.passes:  # its gradient was always 0
             key = ("cut", cut) if cut and cut.is_staircase and cut in self.cuts.in_loss else None
@@ -181,6 +203,8 @@ class Parameters(Detector):
             key = ("cut", cut) if cut else ("unused", life.adopted_at)
         elif self.findings.has_failed and self.has_begun and cut and (life.adopted_at or not self.has_optimizer):
             key = ("cut", cut) if cut in self.cuts.in_loss or cut.how != "no_grad" else None
+        elif cut in self.cuts.in_loss and not self.has_optimizer and life.name.partition(".")[0] in self.trained_models:
+            key = ("cut", cut) if cut and cut.how != "no_grad" else None  # updates by hand, of this very model
         if key:
             self.verdicts[key].setdefault(life.name, life)
         self.cuts.waiting.pop(life.node, None)  # type: ignore[arg-type]
@@ -193,12 +217,15 @@ class Parameters(Detector):
             self._judge(life)
         self.lives.on_death = None
         for (kind, detail), lives in list(self.verdicts.items()):
-            self.report((kind, detail), *_wording(kind, detail, list(lives.values())))
+            is_replaced = ("unknown", False) in self.verdicts and not any(life.used_at for life in lives.values())
+            is_offset = all(life.used_at and name.endswith("bias") for name, life in lives.items())  # a loss on slopes
+            if not (kind == "unused" and (is_replaced or is_offset)):
+                self.report((kind, detail), *_wording(kind, detail, list(lives.values())))
 
 
 def _wording(kind: str, detail: Any, lives: list[Life]) -> tuple[Any, str, str, str]:
     names, first = listed([life.name for life in lives]), lives[0]
-    stays = "They keep their random starting values."
+    stays = "The random starting values stay for good."
     if kind == "cut":
         flat = "Its slope is 0 everywhere." if detail.is_staircase else "Backward cannot pass through it."
         return detail.site, f"no gradient reaches {names}: {detail.how} cuts it off", f"{flat} {stays}", detail.fix
@@ -213,15 +240,15 @@ def _wording(kind: str, detail: Any, lives: list[Life]) -> tuple[Any, str, str, 
         return (
             first.used_at or first.backward_at,
             f"the optimizer does not know {names}",
-            f"They get gradients, but nothing updates them. {stays}",
+            f"Backward computes the gradients, but no update uses them. {stays}",
             "Make layers in __init__, wrap bare tensors in nn.Parameter, and make the optimizer last, from this "
             "model's parameters(). Freeze what is not meant to learn with requires_grad_(False).",
         )
     if kind == "unused":
         return (
             first.used_at or detail,
-            f"no gradient reaches {names}: the loss does not depend on them",
-            f"{'What is computed from them goes unused' if first.used_at else 'No forward pass uses them'}. {stays}",
+            f"no gradient reaches {names}, which the loss does not depend on",
+            f"{'That part of the result goes unused' if first.used_at else 'No forward pass gets there'}. {stays}",
             "See that forward uses each layer and returns its result, and that this optimizer is this model's.",
         )
     order = "Call zero_grad(), backward() and step(), in that order and with their parentheses."
