@@ -194,7 +194,8 @@ def test_the_code_compiles_for_arm_and_runs_without_wide_vectors(monkeypatch):
     llvm = runtime._llvm()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    monkeypatch.setattr(runtime, "host", lambda: ("generic", ""))
+    triple = runtime.host()[0]
+    monkeypatch.setattr(runtime, "host", lambda: (triple, "generic", ""))
     for function in FUNCTIONS:
         program = quiet().run(tracer.trace, function, args)
         ir, _ = emitter.emit(program, fusion.fuse(program), None)

@@ -1,5 +1,9 @@
-"""Array functions that run often become native code, which gives the same numbers. Nothing here knows of tensors.
+"""From array code to native code. Nothing here knows of tensors, derivatives or any particular formula.
 
-`kernel` decides when, `tracer` records what the function does, `fusion` groups that into loops, `emitter` writes
-LLVM IR for it, and `runtime` makes the IR a Python function.
+`tracer` records what a function does, `fusion` groups that into loops, `loops` and `vectors` write them as LLVM IR,
+and `runtime` compiles it. There are two ways through:
+
+    one hot function, to the last bit   `kernel` decides when, and `emitter` makes it a Python function
+    a whole program, to rounding        `whole` adds sums, `products` and `elementary` functions; `schedule` orders
+                                        them, `executable` makes tables of them, and `driver` runs those
 """

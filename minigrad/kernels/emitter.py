@@ -8,7 +8,7 @@ import numpy as np
 from minigrad.backend.cpu import CPU, SILENCED
 from minigrad.kernels import runtime
 from minigrad.kernels.fusion import Loop
-from minigrad.kernels.ir import Writer
+from minigrad.kernels.ir import Writer, pointer_to
 from minigrad.kernels.loops import write_loop
 from minigrad.kernels.tracer import Buffer, Call, Program, Traced
 
@@ -19,10 +19,6 @@ _EQUAL = 2
 def emit(program: Program, stages: list[Loop | Call], otherwise: Callable[..., Any]) -> tuple[str, list[Any]]:
     """The IR, and the objects whose addresses it holds. Arguments of another kind are passed to `otherwise`."""
     return _Emitter(program, stages).function(otherwise)
-
-
-def _pointer(address: int) -> str:
-    return f"inttoptr (i64 {address} to ptr)"
 
 
 class _Emitter:
@@ -64,10 +60,10 @@ class _Emitter:
 
     def _constant(self, value: Any) -> str:
         self.kept.append(value)
-        return _pointer(id(value))
+        return pointer_to(id(value))
 
     def _api(self, returns: str, name: str, arguments: str) -> str:
-        instruction = f"call {returns} {_pointer(runtime.address_of(name))}({arguments})"
+        instruction = f"call {returns} {pointer_to(runtime.address_of(name))}({arguments})"
         if returns == "void":
             self.code.do(instruction)
             return ""
@@ -117,7 +113,7 @@ class _Emitter:
     def _data(self, buffer: Buffer) -> str:
         if buffer.origin == "constant":
             self.kept.append(buffer.array)
-            self.data[buffer] = _pointer(CPU.address(buffer.array))
+            self.data[buffer] = pointer_to(CPU.address(buffer.array))
         elif buffer not in self.data:
             if buffer not in self.objects:
                 self.objects[buffer] = self._new_array(buffer.array)

@@ -1,58 +1,100 @@
 """Group a program's elementwise steps into loops, so that values pass from one to the next in registers."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from minigrad.kernels.tracer import Buffer, Call, Map, Program, Traced
+from minigrad.kernels.tracer import EXACT, Buffer, Map, Step, Traced
+
+LONGEST_LOOP = 200  # in weight; LLVM takes more than linear time over one body
 
 
-@dataclass
+@dataclass(eq=False)
 class Loop:
     shape: tuple[int, ...]
-    maps: list[Map]
+    maps: list[Map] = field(default_factory=list)
     unstored: set[Buffer] = field(default_factory=set)  # what nothing outside this loop reads
+    reads: set[Buffer] = field(default_factory=set)
+    writes: set[Buffer] = field(default_factory=set)
+    _places: dict[Buffer, set[Any]] = field(default_factory=dict)  # how each buffer is seen
+    _totals: set[Buffer] = field(default_factory=set)
+    folded: set[tuple[int, ...]] = field(default_factory=set)  # the axes that its folds combine
+    weight: int = 0  # its work for each element, in simple instructions
+
+    @classmethod
+    def of(cls, step: Map) -> Loop:
+        shape = step.out.shape
+        loop = cls(shape, [step], set(), step.reads, step.writes)
+        loop.weight = 1 if step.name in (*EXACT, "copy", "where") else 16
+        for each in (step.out, *step.inputs):
+            loop._places.setdefault(each.buffer, set()).add((each.place(shape), each.dtype.itemsize))
+        if step.folds:
+            loop._totals = {step.out.buffer}
+            loop.folded = {tuple(axis for axis, stride in enumerate(step.out.place(shape)[1]) if not stride)}
+        return loop
 
     def operands(self) -> list[Traced]:
         return [each for step in self.maps for each in (step.out, *step.inputs)]
 
-    def admits(self, step: Map) -> bool:
-        """Whether the step can join: it must see each buffer that anything here writes exactly as the rest do."""
-        if step.out.shape != self.shape or _is_fold(step) or _is_fold(self.maps[0]):
+    def admits(self, other: Loop) -> bool:
+        """Whether the two can be one: both must see alike each buffer that either writes, and read no total."""
+        if (
+            other.shape != self.shape
+            or len(self.folded | other.folded) > 1
+            or self.weight + other.weight > LONGEST_LOOP
+        ):
             return False
-        written = {each.out.buffer for each in (*self.maps, step)}
-        places: dict[Buffer, object] = {}
-        for each in (*self.operands(), step.out, *step.inputs):
-            place = each.place(self.shape), each.dtype.itemsize
-            if each.buffer in written and places.setdefault(each.buffer, place) != place:
-                return False
-        return True
+        return all(
+            len(places | self._places[buffer]) == 1 and buffer not in self._totals and buffer not in other._totals
+            for buffer, places in other._places.items()
+            if buffer in self._places and (buffer in self.writes or buffer in other.writes)
+        )
+
+    def absorb(self, other: Loop) -> None:
+        self.maps, self.weight = self.maps + other.maps, self.weight + other.weight
+        self.reads, self.writes = self.reads | other.reads, self.writes | other.writes
+        self._totals, self.folded = self._totals | other._totals, self.folded | other.folded
+        for buffer, places in other._places.items():
+            self._places[buffer] = self._places.get(buffer, set()) | places
 
 
-def _is_fold(step: Map) -> bool:
-    """Whether it writes to the same element more than once, as a reduction does."""
-    return any(stride == 0 and length > 1 for stride, length in zip(step.out.strides, step.out.shape, strict=True))
+def conflict(a: Loop | Step, b: Loop | Step) -> bool:
+    """Whether their order matters."""
+    return not (a.writes.isdisjoint(b.reads) and a.writes.isdisjoint(b.writes) and b.writes.isdisjoint(a.reads))
 
 
-def fuse(program: Program) -> list[Loop | Call]:
-    stages: list[Loop | Call] = []
-    for step in program.steps:
-        if isinstance(step, Call):
-            stages.append(step)
-        elif stages and isinstance(stages[-1], Loop) and stages[-1].admits(step):
-            stages[-1].maps.append(step)
-        else:
-            stages.append(Loop(step.out.shape, [step]))
+def gather(steps: Sequence[Step]) -> list[Any]:
+    """Each map waits until something needs it, and joins that if it can. So the loops that wait never conflict."""
+    stages: list[Any] = []
+    waiting: list[Loop] = []
+    for step in steps:
+        stage: Any = Loop.of(step) if isinstance(step, Map) else step
+        for loop in [loop for loop in waiting if conflict(loop, stage)]:
+            waiting.remove(loop)
+            if isinstance(stage, Loop) and loop.admits(stage):
+                loop.absorb(stage)
+                stage = loop
+            else:
+                stages.append(loop)
+        (waiting if isinstance(stage, Loop) else stages).append(stage)
+    return stages + waiting
 
-    results = program.result if type(program.result) is tuple else (program.result,)
-    users: dict[Buffer, set[int]] = {each.buffer: {-1} for each in results}
-    for i, stage in enumerate(stages):
-        for each in stage.operands() if isinstance(stage, Loop) else stage.inputs:
-            if isinstance(each, Traced):
-                users.setdefault(each.buffer, set()).add(i)
-    for i, stage in enumerate(stages):
+
+def keep_in_registers(stages: Sequence[Any], results: Iterable[Buffer]) -> None:
+    users: dict[Buffer, int] = dict.fromkeys(results, 1)
+    for stage in stages:
+        for buffer in stage.reads | stage.writes:
+            users[buffer] = users.get(buffer, 0) + 1
+    for stage in stages:
         if isinstance(stage, Loop):
-            stage.unstored = {
-                step.out.buffer
-                for step in stage.maps
-                if step.out.buffer.origin == "room" and users[step.out.buffer] == {i}
-            }
+            own = stage.writes - stage._totals
+            stage.unstored = {buffer for buffer in own if buffer.origin == "room" and users[buffer] == 1}
+
+
+def fuse(program: Any) -> list[Any]:
+    stages = gather(program.steps)
+    results = program.result if type(program.result) is tuple else (program.result,)
+    keep_in_registers(stages, [each.buffer for each in results])
     return stages

@@ -3,6 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from typing import TypeAlias
+
+Number: TypeAlias = int | str  # an i64: known now, or the name of a value
+
+
+def pointer_to(address: int) -> str:
+    return f"inttoptr (i64 {address} to ptr)"
 
 
 class Writer:
@@ -10,6 +17,7 @@ class Writer:
         self.header: list[str] = []  # constants and declarations
         self.entry: list[str] = []  # stack space, which must be claimed before any branch
         self.body: list[str] = []
+        self.ahead: dict[str, int] = {}  # pointers that are so many bytes into the buffers that they stand for
         self._numbers = count()
 
     def name(self, prefix: str = "%v") -> str:
@@ -23,8 +31,9 @@ class Writer:
         self.do(f"{name} = {instruction}")
         return name
 
-    def offset(self, pointer: str, by: int | str) -> str:
-        return self.value(f"getelementptr i8, ptr {pointer}, i64 {by}") if by else pointer
+    def offset(self, pointer: str, by: Number) -> str:
+        by = self.minus(by, self.ahead.get(pointer, 0))
+        return self.value(f"getelementptr i8, ptr {pointer}, i64 {by}") if by or pointer in self.ahead else pointer
 
     def load(self, type: str, pointer: str, offset: int = 0) -> str:
         return self.value(f"load {type}, ptr {self.offset(pointer, offset)}")
@@ -44,19 +53,69 @@ class Writer:
         label = self.name("b")
         self.do(f"br i1 {condition}, label %{label}, label %{otherwise}\n{label}:")
 
+    def variable(self, type: str, value: str) -> str:
+        """A place on the stack, which is set here."""
+        name = self.name()
+        self.entry.append(f"{name} = alloca {type}")
+        self.do(f"store {type} {value}, ptr {name}")
+        return name
+
+    def copy(self, target: str, source: str, size: Number) -> None:
+        self.header.append("declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
+        self.do(f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)")
+
+    # Arithmetic that is done now wherever it can be
+
+    def plus(self, a: Number, b: Number) -> Number:
+        if isinstance(a, int) and isinstance(b, int):
+            return a + b
+        return self.value(f"add i64 {a}, {b}") if a and b else a or b
+
+    def minus(self, a: Number, b: Number) -> Number:
+        if isinstance(b, int):
+            return self.plus(a, -b)
+        return 0 if a == b else self.value(f"sub i64 {a}, {b}")
+
+    def times(self, a: Number, b: Number) -> Number:
+        if isinstance(a, int) and isinstance(b, int):
+            return a * b
+        return self.value(f"mul i64 {a}, {b}") if a and b else 0
+
+    def least(self, a: Number, b: Number) -> Number:
+        if isinstance(a, int) and isinstance(b, int):
+            return min(a, b)
+        return self.value(f"select i1 {self.value(f'icmp slt i64 {a}, {b}')}, i64 {a}, i64 {b}")
+
+    def equal(self, a: Number, b: Number) -> str:
+        return "true" if a == b else self.value(f"icmp eq i64 {a}, {b}")
+
+    # Control
+
     @contextmanager
-    def repeat(self, times: int) -> Iterator[str]:
-        """Run what is written inside at least once, counting from 0."""
-        if times == 1:
-            yield "0"
+    def when(self, condition: str) -> Iterator[None]:
+        if condition == "true":
+            yield
+            return
+        after = self.name("b")
+        self.require(condition, after)
+        yield
+        self.do(f"br label %{after}\n{after}:")
+
+    @contextmanager
+    def counting(self, start: Number, end: Number, step: int = 1, may_be_empty: bool = False) -> Iterator[Number]:
+        """Run what is written inside for each i of range(start, end, step)."""
+        is_known = isinstance(start, int) and isinstance(end, int)
+        if is_known and len(range(int(start), int(end), step)) == 1:
+            yield start
             return
         before, top, bottom, after = (self.name("b") for _ in range(4))
         i, following = self.name(), self.name()
+        self.require(self.value(f"icmp slt i64 {start}, {end}") if may_be_empty else "true", after)
         self.do(f"br label %{before}\n{before}:\nbr label %{top}\n{top}:")
-        self.do(f"{i} = phi i64 [0, %{before}], [{following}, %{bottom}]")
+        self.do(f"{i} = phi i64 [{start}, %{before}], [{following}, %{bottom}]")
         yield i
-        self.do(f"br label %{bottom}\n{bottom}:\n{following} = add i64 {i}, 1")
-        self.do(f"br i1 {self.value(f'icmp ult i64 {following}, {times}')}, label %{top}, label %{after}\n{after}:")
+        self.do(f"br label %{bottom}\n{bottom}:\n{following} = add i64 {i}, {step}")
+        self.do(f"br i1 {self.value(f'icmp slt i64 {following}, {end}')}, label %{top}, label %{after}\n{after}:")
 
     def text(self, signature: str) -> str:
         return "\n".join([*dict.fromkeys(self.header), f"define {signature} {{", *self.entry, *self.body, "}"])

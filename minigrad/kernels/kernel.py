@@ -1,8 +1,10 @@
 """A function of arrays that speeds itself up."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -51,14 +53,30 @@ class Kernel:
     its function float32 copies of float16 arrays.
     """
 
-    __slots__ = ("call", "countdown", "function", "period", "sightings", "versions", "widens")
+    __slots__ = (
+        "__weakref__",
+        "call",
+        "countdown",
+        "function",
+        "may_compile",
+        "period",
+        "sightings",
+        "versions",
+        "widens",
+    )
 
     def __init__(self, function: Callable[..., Any], may_compile: bool = True, widens: bool = False) -> None:
-        self.function, self.widens = function, widens
+        self.function, self.may_compile, self.widens = function, may_compile, widens
         self.call: Callable[..., Any] = self._interpret
         self.period, self.versions = PERIOD, 0
         self.countdown = PERIOD if may_compile else -1
         self.sightings: Counter[Any] = Counter()
+        _KERNELS.add(self)
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it is an operation's, and may depend on more than its arguments."""
+        return self.widens and not self.may_compile
 
     def _interpret(self, *args: Any) -> Any:
         self.countdown -= 1
@@ -77,6 +95,8 @@ class Kernel:
     def _look_at(self, args: tuple[Any, ...]) -> None:
         self.countdown = self.period
         try:
+            if _set_aside:
+                return
             if len(args) > MOST_ARGUMENTS or len(self.sightings) > 10 * MOST_VERSIONS:
                 self.sightings.clear()
                 raise Untraceable
@@ -102,5 +122,24 @@ class Kernel:
             self.call, self.versions = self._interpret, 0
             self.sightings.clear()
             self._slow_down(self.period)
-        self.call = runtime.load(*emit(program, fuse(program), self.call))
+        native = runtime.load(*emit(program, fuse(program), self.call))
+        if not _set_aside:
+            self.call = native
         self.versions += 1
+
+
+_KERNELS: WeakSet[Kernel] = WeakSet()
+_set_aside: list[dict[Kernel, Callable[..., Any]]] = []
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Inside the block every call goes through `Kernel._interpret`, where it can be watched. One thread at a time."""
+    _set_aside.append(calls := {kernel: kernel.call for kernel in _KERNELS})
+    try:
+        for kernel in calls:
+            kernel.call = kernel._interpret
+        yield
+    finally:
+        for kernel, call in _set_aside.pop().items():
+            kernel.call = call

@@ -1,146 +1,156 @@
-"""LLVM IR for one fused loop, on explicit vectors, which LLVM cuts to the width of the host's registers."""
+"""LLVM IR for one fused loop, on explicit vectors."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
+from minigrad.kernels import runtime
+from minigrad.kernels.elementary import FUNCTIONS, Lanes
 from minigrad.kernels.fusion import Loop
-from minigrad.kernels.ir import Writer
-from minigrad.kernels.tracer import Buffer, Traced
+from minigrad.kernels.ir import Number, Writer
+from minigrad.kernels.tracer import Buffer, Map, Traced
+from minigrad.kernels.vectors import Vectors
 
-LANES = 16
+Level: TypeAlias = tuple[int, list[int]]  # a length, and each operand's stride
 
-_ARITHMETIC = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div"}
-_BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
-_ORDER = {"equal": "eq", "not_equal": "ne", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"}
-
-
-def _element(dtype: np.dtype) -> str:
-    return {"f": "float", "d": "double"}.get(dtype.char, f"i{8 * dtype.itemsize}")
+SAFE_RUN = 1024  # a float32 sum of more values than this is kept in float64
+_START = {"add": 0, "maximum": -math.inf, "minimum": math.inf, "bitwise_and": 1, "bitwise_or": 0}
 
 
-class _Vectors:
-    """The instructions for so many elements at once. Booleans are bytes, as in NumPy."""
+def write_loop(
+    code: Writer, loop: Loop, data: Mapping[Buffer, str], shape: Sequence[int] = (), corner: Sequence[Number] = ()
+) -> None:
+    """The whole loop, or the part of it that has this shape and begins at this corner."""
+    _Nest(code, loop, tuple(shape) or loop.shape).write(data, corner)
 
-    def __init__(self, code: Writer, lanes: int) -> None:
-        self.code, self.lanes = code, lanes
 
-    def type(self, dtype: np.dtype) -> str:
-        return f"<{self.lanes} x {_element(dtype)}>"
+class _Nest:
+    def __init__(self, code: Writer, loop: Loop, shape: tuple[int, ...]) -> None:
+        self.code, self.loop, self.shape = code, loop, shape
+        self.operands = list({id(each): each for each in loop.operands() if each.buffer not in loop.unstored}.values())
+        self.places = {id(each): i for i, each in enumerate(self.operands)}
+        self.folds = [step for step in loop.maps if step.folds]
+        self.totals: list[tuple[Map, str, np.dtype]] = []
 
-    def load(self, pointer: str, dtype: np.dtype, stride: int) -> str:
-        if stride:
-            return self.code.value(f"load {self.type(dtype)}, ptr {pointer}, align {dtype.itemsize}")
-        one = f"<1 x {_element(dtype)}>"
-        loaded = self.code.value(f"load {one}, ptr {pointer}, align {dtype.itemsize}")
-        return self.code.value(f"shufflevector {one} {loaded}, {one} poison, <{self.lanes} x i32> zeroinitializer")
+        *outer, self.inner = self._levels()
+        self.is_inner_folded = self._is_folded(self.inner)
+        self.kept = [level for level in outer if not self._is_folded(level)]
+        self.folded = [level for level in outer if self._is_folded(level)]
+        stores = [
+            step.out for step in loop.maps if id(step.out) in self.places and not (step.folds and self.is_inner_folded)
+        ]
+        is_dense = all(self.inner[1][self.places[id(out)]] == out.dtype.itemsize for out in stores)
+        self.lanes = max(runtime.machine().vector_bytes // 4, 8) if is_dense else 1
 
-    def _truth(self, value: str) -> str:
-        return self.code.value(f"icmp ne <{self.lanes} x i8> {value}, zeroinitializer")
+    def _levels(self) -> list[Level]:
+        """Outermost first, and merged where they can be."""
+        strides = [each.place(self.loop.shape)[1] for each in self.operands]
+        first = self.loop.maps[0]
+        leading = (first.inputs[0] if first.folds else first.out).place(self.loop.shape)[1]
+        levels: list[Level] = []
+        for axis in sorted(range(len(self.shape)), key=lambda axis: (leading[axis] != 0, -abs(leading[axis]))):
+            length, steps = self.shape[axis], [each[axis] for each in strides]
+            if levels and levels[-1][1] == [step * length for step in steps]:
+                levels[-1] = (levels[-1][0] * length, steps)
+            elif length > 1:
+                levels.append((length, steps))
+        return levels or [(1, [0] * len(self.operands))]
 
-    def convert(self, value: str, old: np.dtype, new: np.dtype) -> str:
-        if old == new:
-            return value
-        if old.kind == "b":
-            how = "uitofp" if new.kind == "f" else "zext"
-            return self.code.value(f"{how} <{self.lanes} x i1> {self._truth(value)} to {self.type(new)}")
-        how = "fpext" if new.itemsize > old.itemsize else "fptrunc"
-        return self.code.value(f"{how} {self.type(old)} {value} to {self.type(new)}")
+    def _is_folded(self, level: Level) -> bool:
+        return bool(self.folds) and level[1][self.places[id(self.folds[0].out)]] == 0
 
-    def compute(self, name: str, dtype: np.dtype, values: list[str]) -> str:
-        value, type, is_float = self.code.value, self.type(dtype), dtype.kind == "f"
-        a, b, flags = values[0], values[-1], f"<{self.lanes} x i1>"
-        if name == "copy":
-            return a
-        if name in _ARITHMETIC or name in _BITWISE:
-            return value(f"{'f' * is_float}{(_ARITHMETIC | _BITWISE)[name]} {type} {a}, {b}")
-        if name in _ORDER:
-            order = _ORDER[name]
-            if is_float:  # NaN is unequal to everything, and otherwise compares false
-                test = "fcmp une" if order == "ne" else f"fcmp o{order}"
+    def _moved(self, pointers: list[str], count: Number, by: list[int]) -> list[str]:
+        offsets = {step: self.code.times(count, step) for step in dict.fromkeys(by)}
+        return [self.code.offset(pointer, offsets[step]) for pointer, step in zip(pointers, by, strict=True)]
+
+    def write(self, data: Mapping[Buffer, str], corner: Sequence[Number]) -> None:
+        places = [each.place(self.loop.shape) for each in self.operands]
+        pointers = [
+            self.code.offset(data[each.buffer], at) for each, (at, _) in zip(self.operands, places, strict=True)
+        ]
+        for axis, start in enumerate(corner):
+            pointers = self._moved(pointers, start, [strides[axis] for _, strides in places])
+
+        for outer in self._through(self.kept, pointers):
+            if self.is_inner_folded:  # lanes add up side by side, and are combined at the end
+                whole = Vectors(self.code, min(self.lanes, 1 << (self.inner[0] - 1).bit_length()))
+                self._begin(whole)
+                for middle in self._through(self.folded, outer):
+                    for count, inner in self._chunks(middle):
+                        self._body(Vectors(self.code, count, whole.lanes), inner)
+                self._end(whole, outer)
             else:
-                test = f"icmp {order}" if order in ("eq", "ne") else f"icmp {'s' if dtype.kind == 'i' else 'u'}{order}"
-            return value(f"zext {flags} {value(f'{test} {type} {a}, {b}')} to <{self.lanes} x i8>")
-        if name in ("maximum", "minimum"):  # NaN wins
-            wins = value(f"fcmp {'ogt' if name == 'maximum' else 'olt'} {type} {a}, {b}")
-            chosen = value(f"or {flags} {wins}, {value(f'fcmp uno {type} {a}, {a}')}")
-            return value(f"select {flags} {chosen}, {type} {a}, {type} {b}")
-        if name == "where":
-            return value(f"select {flags} {self._truth(a)}, {type} {values[1]}, {type} {b}")
-        if name == "negative":
-            return value(f"fneg {type} {a}")
-        if name == "invert":
-            ones = ", ".join([f"{_element(dtype)} {1 if dtype.kind == 'b' else -1}"] * self.lanes)
-            return value(f"xor {type} {a}, <{ones}>")
-        intrinsic = f"@llvm.{ {'absolute': 'fabs', 'sqrt': 'sqrt'}[name] }.v{self.lanes}f{8 * dtype.itemsize}"
-        self.code.header.append(f"declare {type} {intrinsic}({type})")
-        return value(f"call {type} {intrinsic}({type} {a})")
+                for count, middle in self._chunks(outer):
+                    vectors = Vectors(self.code, count)
+                    self._begin(vectors)
+                    for inner in self._through(self.folded, middle):
+                        self._body(vectors, inner)
+                    self._end(vectors, middle)
 
+    # Each of these two yields once for each copy of the body that is to be written, inside the loops around it.
 
-def _nest(loop: Loop, in_memory: list[Traced]) -> list[tuple[int, list[int]]]:
-    """Each level's length and each operand's stride there, outermost first, with levels merged where they can be."""
-    strides = [each.place(loop.shape)[1] for each in in_memory]
-    leading = loop.maps[0].out.strides
-    levels: list[tuple[int, list[int]]] = []
-    for axis in sorted(range(len(loop.shape)), key=lambda axis: (leading[axis] != 0, -abs(leading[axis]))):
-        length, steps = loop.shape[axis], [each[axis] for each in strides]
-        if levels and levels[-1][1] == [step * length for step in steps]:
-            levels[-1] = (levels[-1][0] * length, steps)
-        elif length > 1:
-            levels.append((length, steps))
-    return levels or [(1, [0] * len(in_memory))]
-
-
-def write_loop(code: Writer, loop: Loop, data: Mapping[Buffer, str]) -> None:
-    in_memory = list({id(each): each for each in loop.operands() if each.buffer not in loop.unstored}.values())
-    *outer, (length, strides) = _nest(loop, in_memory)
-    written = {step.out.buffer for step in loop.maps}
-    is_dense = all(
-        stride == each.dtype.itemsize or (stride == 0 and each.buffer not in written)
-        for each, stride in zip(in_memory, strides, strict=True)
-    )
-    lanes = LANES if is_dense else 1
-
-    def moved(pointers: list[str], count: int | str, by: list[int]) -> list[str]:
-        if count in ("0", 0):
-            return pointers
-        offsets = {step: code.value(f"mul i64 {count}, {step}") if step else 0 for step in set(by)}
-        return [code.offset(pointer, offsets[step]) for pointer, step in zip(pointers, by, strict=True)]
-
-    def body(pointers: list[str], lanes: int) -> None:
-        where = {
-            id(each): (pointer, stride) for each, pointer, stride in zip(in_memory, pointers, strides, strict=True)
-        }
-        _write_body(_Vectors(code, lanes), loop, where)
-
-    def level(pointers: list[str], depth: int) -> None:
-        if depth < len(outer):
-            with code.repeat(outer[depth][0]) as i:
-                level(moved(pointers, i, outer[depth][1]), depth + 1)
+    def _through(self, levels: list[Level], pointers: list[str]) -> Iterator[list[str]]:
+        if not levels:
+            yield pointers
             return
-        if length >= lanes:
-            with code.repeat(length // lanes) as i:
-                body(moved(pointers, i, [stride * lanes for stride in strides]), lanes)
-        if length % lanes:
-            body(moved(pointers, length - length % lanes, strides), length % lanes)
+        with self.code.counting(0, levels[0][0]) as i:
+            yield from self._through(levels[1:], self._moved(pointers, i, levels[0][1]))
 
-    level([code.offset(data[each.buffer], each.place(loop.shape)[0]) for each in in_memory], 0)
+    def _chunks(self, pointers: list[str]) -> Iterator[tuple[int, list[str]]]:
+        length, strides = self.inner
+        rest = length % self.lanes
+        if length > rest:
+            with self.code.counting(0, length - rest, self.lanes) as i:
+                yield self.lanes, self._moved(pointers, i, strides)
+        if rest:
+            yield rest, self._moved(pointers, length - rest, strides)
 
+    def _begin(self, vectors: Vectors) -> None:
+        run = math.prod(length for length, _ in self.folded) * (self.inner[0] // self.lanes + 1) ** self.is_inner_folded
+        self.totals = []
+        for step in self.folds:
+            is_long = step.name == "add" and step.out.dtype.kind == "f" and run > SAFE_RUN
+            dtype = np.dtype(np.float64) if is_long else step.out.dtype
+            slot = self.code.variable(vectors.type(dtype), vectors.constant(_START[step.name], dtype))
+            self.totals.append((step, slot, dtype))
 
-def _write_body(vectors: _Vectors, loop: Loop, where: Mapping[int, tuple[str, int]]) -> None:
-    code = vectors.code
-    latest: dict[Buffer, tuple[str, Traced]] = {}  # what this loop has computed so far, still in registers
+    def _end(self, vectors: Vectors, pointers: list[str]) -> None:
+        for step, slot, dtype in self.totals:
+            value, result = self.code.load(vectors.type(dtype), slot), vectors
+            if self.is_inner_folded:
+                value, result = vectors.across(step.name, dtype, value), Vectors(self.code, 1)
+            result.store(
+                result.convert(value, dtype, step.out.dtype), pointers[self.places[id(step.out)]], step.out.dtype
+            )
 
-    def read(operand: Traced) -> str:
-        if operand.buffer not in latest:
-            pointer, stride = where[id(operand)]
-            return vectors.load(pointer, operand.dtype, stride)
-        value, held = latest[operand.buffer]
-        return code.value(f"bitcast {vectors.type(held.dtype)} {value} to {vectors.type(operand.dtype)}")
+    def _body(self, vectors: Vectors, pointers: list[str]) -> None:
+        code = self.code
+        latest: dict[Buffer, tuple[str, Traced]] = {}  # what this loop has computed so far, still in registers
 
-    for step in loop.maps:
-        values = [vectors.convert(read(each), each.dtype, to) for each, to in zip(step.inputs, step.types, strict=True)]
-        latest[step.out.buffer] = vectors.compute(step.name, step.types[-1], values), step.out
-    for buffer, (value, out) in latest.items():
-        if buffer not in loop.unstored:
-            code.do(f"store {vectors.type(out.dtype)} {value}, ptr {where[id(out)][0]}, align {out.dtype.itemsize}")
+        def read(operand: Traced, to: np.dtype) -> str:
+            if operand.buffer not in latest:
+                i = self.places[id(operand)]
+                return vectors.convert(vectors.load(pointers[i], operand.dtype, self.inner[1][i]), operand.dtype, to)
+            value, held = latest[operand.buffer]
+            if held.dtype != operand.dtype:
+                value = code.value(f"bitcast {vectors.type(held.dtype)} {value} to {vectors.type(operand.dtype)}")
+            return vectors.convert(value, operand.dtype, to)
+
+        totals = iter(self.totals)
+        for step in self.loop.maps:
+            values, dtype = list(map(read, step.inputs, step.types)), step.types[-1]
+            if step.folds:
+                _, slot, wide = next(totals)
+                value, type = vectors.convert(values[0], dtype, wide), vectors.type(wide)
+                if self.is_inner_folded:
+                    value = vectors.padded(value, wide, vectors.constant(_START[step.name], wide))
+                code.do(f"store {type} {vectors.compute(step.name, wide, [code.load(type, slot), value])}, ptr {slot}")
+            elif step.name in FUNCTIONS:
+                latest[step.out.buffer] = FUNCTIONS[step.name](Lanes(vectors, dtype, values[0])).text, step.out
+            else:
+                latest[step.out.buffer] = vectors.compute(step.name, dtype, values), step.out
+        for buffer, (value, out) in latest.items():
+            if buffer not in self.loop.unstored:
+                vectors.store(value, pointers[self.places[id(out)]], out.dtype)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,12 +63,34 @@ def is_available() -> bool:
 
 
 @cache
-def host() -> tuple[str, str]:
-    """The CPU to compile for, and its features."""
-    return _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
+def host() -> tuple[str, str, str]:
+    """The system to compile for, its CPU, and that CPU's features."""
+    llvm = _llvm()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def _python_function(name: str, returns: Any, *parameters: Any) -> Any:
+class Machine(NamedTuple):
+    is_x86: bool
+    vector_bytes: int
+    registers: int
+    has_masks: bool  # for loads and stores of part of a vector
+
+
+@cache
+def _machine(triple: str, cpu: str, features: str) -> Machine:
+    has = set(features.split(","))
+    if {"+avx512f", "+avx512bw", "+avx512vl"} <= has:
+        return Machine(True, 64, 32, True)
+    if triple.startswith("x86"):
+        return Machine(True, 32 if "+avx2" in has else 16, 16, False)
+    return Machine(False, 16, 32, False)
+
+
+def machine() -> Machine:
+    return _machine(*host())
+
+
+def python_function(name: str, returns: Any, *parameters: Any) -> Any:
     return ctypes.PYFUNCTYPE(returns, *parameters)((name, ctypes.pythonapi))
 
 
@@ -76,18 +98,51 @@ def _python_function(name: str, returns: Any, *parameters: Any) -> Any:
 def address_of(name: str) -> int:
     """Where a function of CPython's or NumPy's C API is."""
     if name not in _NUMPY_API:
-        return ctypes.cast(_python_function(name, None), ctypes.c_void_p).value or 0
-    open_capsule = _python_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        return ctypes.cast(python_function(name, None), ctypes.c_void_p).value or 0
+    open_capsule = python_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     return _word(open_capsule(import_module("numpy._core._multiarray_umath")._ARRAY_API, None) + 8 * _NUMPY_API[name])
+
+
+def module_of(functions: list[str]) -> str:
+    """The texts of several functions as one, with each declaration once."""
+    lines = [line for text in functions for line in text.split("\n")]
+    declarations = dict.fromkeys(line for line in lines if line.startswith("declare "))
+    return "\n".join([*declarations, *(line for line in lines if line not in declarations)])
+
+
+def parsed(ir: str, optimise: bool) -> tuple[Any, Any]:
+    """The module and its target. The loops are written as they should run, so LLVM's own optimiser is not needed.
+
+    `optimise` asks for variables in registers and for careful choice of instructions, at several times the cost.
+    """
+    llvm, (triple, cpu, features) = _llvm(), host()
+    target = llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=int(optimise), jit=True)
+    module = llvm.parse_assembly(ir)
+    if optimise:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
+    return module, target
+
+
+def compiled(ir: str, optimise: bool = False) -> Any:
+    engine = _llvm().create_mcjit_compiler(*parsed(ir, optimise))
+    engine.finalize_object()
+    return engine
+
+
+def definition_of(engine: Any, name: str) -> _MethodDef:
+    return _MethodDef(name.encode(), engine.get_function_address(name), _FASTCALL, None)
+
+
+def builtin(definition: _MethodDef, owner: Any) -> Callable[..., Any]:
+    """A Python function for the code, which gets `owner` as its first argument and keeps it alive."""
+    new = python_function("PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return new(ctypes.addressof(definition), owner, None)
 
 
 def load(ir: str, kept: list[Any]) -> Callable[..., Any]:
     """Compile the IR. The function that is returned keeps its machine code and the `kept` objects alive."""
-    llvm, (cpu, features) = _llvm(), host()
-    # The loops are written as they should run, so LLVM's optimiser would only double the time to compile.
-    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=0, jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(ir), machine)
-    engine.finalize_object()
-    definition = _MethodDef(ENTRY.encode(), engine.get_function_address(ENTRY), _FASTCALL, None)
-    new = _python_function("PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    return new(ctypes.addressof(definition), (definition, engine, kept), None)
+    engine = compiled(ir)
+    definition = definition_of(engine, ENTRY)
+    return builtin(definition, (definition, engine, kept))

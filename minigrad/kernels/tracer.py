@@ -9,20 +9,22 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from minigrad.backend.cpu import CPU
+from minigrad.backend.vocabulary import Axes, Shape, kept_shape
 
 TYPES = {np.dtype(code) for code in ("?", "i4", "i8", "u8", "f4", "f8")}
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_EXACT = {  # for each ufunc that a native loop can do, on which kinds of element
+EXACT = {  # for each ufunc that a native loop can do, on which kinds of element
     **dict.fromkeys(("add", "subtract", "multiply", *_COMPARISONS), "fiu"),
     **dict.fromkeys(("divide", "negative", "absolute", "sqrt", "maximum", "minimum"), "f"),
     **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor", "invert"), "biu"),
@@ -41,34 +43,65 @@ class Buffer:
     array: Any
 
 
-@dataclass
-class Map:
-    """out = name(*inputs), element by element, with each input first converted to its entry in `types`."""
+class Step:
+    out: Traced
+    inputs: Sequence[Any]
+
+    @property
+    def reads(self) -> set[Buffer]:
+        return {each.buffer for each in self.inputs if isinstance(each, Traced)}
+
+    @property
+    def writes(self) -> set[Buffer]:
+        return {self.out.buffer}
+
+
+@dataclass(eq=False)
+class Map(Step):
+    """out = name(*inputs), element by element, with each input first converted to its entry in `types`.
+
+    One that `folds` has one input, and an `out` that is broadcast to its shape: all that meet there are combined.
+    """
 
     name: str
     out: Traced
     inputs: Sequence[Traced]
     types: Sequence[np.dtype]
+    folds: bool = False
 
 
-@dataclass
-class Call:
+@dataclass(eq=False)
+class Call(Step):
     function: Callable[..., Any]
     out: Traced
     inputs: Sequence[Any]
 
 
-@dataclass
 class Program:
-    arguments: list[Any] = field(default_factory=list)
-    steps: list[Map | Call] = field(default_factory=list)
-    result: Any = None
+    native = EXACT
+    edits_in_place = True  # otherwise `y += b` makes a new array, which is safe where y is the function's own
+
+    def __init__(self) -> None:
+        self.arguments: list[Any] = []
+        self.steps: list[Step] = []
+        self.result: Any = None
 
     def new(self, origin: str, array: Any) -> Traced:
         return Traced(self, Buffer(origin, array), array)
 
+    def room(self, shape: Shape, dtype: np.dtype, compute: Callable[[], Any] | None = None) -> Traced:
+        """Room for a result, in the layout that NumPy gives it."""
+        return self.new("room", np.asarray(compute()) if compute else np.empty(shape, dtype))
+
+    def fold(self, name: str, x: Traced, axes: Axes, keepdims: bool) -> Traced:
+        if not x.size or x.dtype not in TYPES or x.dtype.kind not in self.native[name]:
+            raise Untraceable
+        out = self.room(kept_shape(x.shape, axes), x.dtype)
+        self.steps.append(Map(name, np.broadcast_to(out, x.shape), [x], [x.dtype], folds=True))  # type: ignore[arg-type]
+        return out if keepdims else out.reshape([length for axis, length in enumerate(x.shape) if axis not in axes])
+
     def call(self, function: Callable[..., Any], *inputs: Any) -> Traced:
-        value = function(*map(_plain, inputs))
+        value = function(*map(plain, inputs))
         if any(isinstance(each, Traced) and np.may_share_memory(value, each.array) for each in inputs):
             raise Untraceable
         out = self.new("call", value)
@@ -84,7 +117,8 @@ class Program:
             each if isinstance(each, Traced) else self.new("constant", np.asarray(each, to))
             for each, to in zip(inputs, types, strict=True)
         ]
-        if not out.size or not out.array.flags.writeable or not _can_loop(operands, types, out.dtype):
+        is_repeated = any(not stride and length > 1 for stride, length in zip(out.strides, out.shape, strict=True))
+        if not out.size or is_repeated or not out.array.flags.writeable or not _can_loop(operands, types, out.dtype):
             raise Untraceable
         for each in operands:  # NumPy would copy an input that the output overlaps
             if each.buffer is out.buffer and each.place(out.shape) != out.place(out.shape):
@@ -93,15 +127,26 @@ class Program:
         return out
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     return value.array if isinstance(value, Traced) else value
+
+
+def _shape_of(operands: Sequence[Any]) -> Shape:
+    return np.broadcast_shapes(*(np.shape(plain(each)) for each in operands))
+
+
+def view_at(owner: Any, offset: int, shape: Shape, strides: Shape, dtype: np.dtype) -> Any:
+    """Any view of the memory at and around an array."""
+    layout = {"data": (CPU.address(owner) + offset, False), "shape": shape, "strides": strides, "typestr": dtype.str}
+    return np.asarray(SimpleNamespace(__array_interface__=layout | {"version": 3}, owner=owner))
 
 
 def _can_loop(inputs: Sequence[Any], types: Sequence[np.dtype], result: np.dtype) -> bool:
     """Whether the emitter knows these types, and the conversions between them."""
     held = [each.dtype if isinstance(each, Traced) else to for each, to in zip(inputs, types, strict=True)]
     return {*held, *types, result} <= TYPES and all(
-        old == new or old.kind == "b" or old.kind == new.kind == "f" for old, new in zip(held, types, strict=True)
+        old == new or old.kind == "b" or (old.kind in "if" and new.kind == "f")
+        for old, new in zip(held, types, strict=True)
     )
 
 
@@ -176,16 +221,15 @@ class Traced(NDArrayOperatorsMixin):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         target = self[key]
-        if np.broadcast_shapes(target.shape, np.shape(_plain(value))) != target.shape:
+        if _shape_of([target, value]) != target.shape:
             raise Untraceable
         self.program.map("copy", target, [value], [self.dtype])
 
     def astype(self, dtype: Any, order: Any = "K") -> Traced:
         if not _can_loop([self], [np.dtype(dtype)], np.dtype(dtype)):
             return self.program.call(np.ndarray.astype, self, dtype, order)
-        return self.program.map(
-            "copy", self.program.new("room", self.array.astype(dtype, order)), [self], [np.dtype(dtype)]
-        )
+        out = self.program.room(self.shape, dtype, partial(self.array.astype, dtype, order))
+        return self.program.map("copy", out, [self], [np.dtype(dtype)])
 
     def copy(self) -> Traced:
         return self.astype(self.dtype, "C")
@@ -196,6 +240,8 @@ class Traced(NDArrayOperatorsMixin):
         return self.program.call(operator.pow, self, exponent)  # the operator has shortcuts that the ufunc lacks
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Traced:
+        if any(isinstance(each, Traced) and type(each) is not Traced for each in inputs):
+            return NotImplemented  # the subclass has its own way
         if method == "reduce":
             return self._reduce(ufunc, **options)
         (out,) = options.pop("out", [None])
@@ -206,14 +252,16 @@ class Traced(NDArrayOperatorsMixin):
             for each in inputs
         ]
         *types, result = ufunc.resolve_dtypes((*given, None))
-        is_exact = types[0].kind in _EXACT.get(ufunc.__name__, "") and len(set(types)) == 1
+        is_native = types[0].kind in self.program.native.get(ufunc.__name__, "") and len(set(types)) == 1
+        if out is inputs[0] and not self.program.edits_in_place and out.dtype == result:
+            out = None
         if out is not None:
-            if not (is_exact and isinstance(out, Traced) and out.dtype == result):
+            if not (is_native and isinstance(out, Traced) and out.dtype == result):
                 raise Untraceable
-            if np.broadcast_shapes(out.shape, *(np.shape(_plain(each)) for each in inputs)) != out.shape:
+            if _shape_of([out, *inputs]) != out.shape:
                 raise Untraceable
-        elif is_exact and _can_loop(inputs, types, result):
-            out = self.program.new("room", np.asarray(ufunc(*map(_plain, inputs))))
+        elif is_native and _can_loop(inputs, types, result):
+            out = self.program.room(_shape_of(inputs), result, partial(ufunc, *map(plain, inputs)))
         else:
             return self.program.call(ufunc, *inputs)
         return self.program.map(ufunc.__name__, out, inputs, types)
@@ -222,10 +270,7 @@ class Traced(NDArrayOperatorsMixin):
         is_extreme = ufunc in (np.maximum, np.minimum) and self.dtype.kind == "f" and dtype is None
         if not (is_extreme and axis == 0 and not keepdims and len(self) > 1):
             return self.program.call(ufunc.reduce, self, axis, dtype, None, keepdims)
-        best, rest = self[0].copy(), self[1:]  # the order of a maximum does not matter: fold the rows into the first
-        folded = best._viewed(np.lib.stride_tricks.as_strided(best.array, rest.shape, (0, *best.strides)))
-        self.program.map(ufunc.__name__, folded, [folded, rest], [self.dtype] * 2)
-        return best
+        return self.program.fold(ufunc.__name__, self, (0,), False)  # the order of a maximum does not matter
 
     def __array_function__(self, function: Any, classes: Any, args: Any, options: Any) -> Traced:
         if options:
@@ -235,10 +280,12 @@ class Traced(NDArrayOperatorsMixin):
         if function is np.dot:
             return self.program.call(np.ndarray.dot, *args)
         if function is np.where and len(args) == 3:
-            out = self.program.new("room", np.where(*map(_plain, args)))
+            out = self.program.room(
+                _shape_of(args), np.result_type(*map(plain, args[1:])), partial(np.where, *map(plain, args))
+            )
             return self.program.map("where", out, args, [np.dtype("?"), out.dtype, out.dtype])
         if function is np.concatenate and args[1:] == (None,):
-            joined = self.program.new("room", np.concatenate([_plain(part) for part in args[0]], None))
+            joined = self.program.new("room", np.concatenate([plain(part) for part in args[0]], None))
             for part, end in zip(args[0], accumulate(part.size for part in args[0]), strict=True):
                 joined[end - part.size : end].reshape(part.shape)[...] = part
             return joined
