@@ -14,7 +14,7 @@ from minigrad.core.graph import Node
 from minigrad.core.in_place import is_recorded, move_on
 from minigrad.core.observer import tell, watching
 from minigrad.core.tensor import Tensor
-from minigrad.core.variable import node_of, stamp, wrap
+from minigrad.core.variable import copy_of, node_of, stamp, wrap
 from minigrad.missing import module_getattr
 
 __getattr__ = module_getattr(__name__)
@@ -230,7 +230,7 @@ def _connected(output: Tensor, position: int, call: CallNode, others: list[Any])
         is_recorded(call.function.__name__, output, tuple(others))
         move_on(output, node)
     elif output._node or any(isinstance(each, Tensor) and each._stamp is output._stamp for each in others):
-        return wrap(output._array.copy(), node)  # shared memory would let an edit of one bypass the other's graph
+        return wrap(copy_of(output._array), node)  # shared memory would let an edit of one bypass the other's graph
     else:
         output._node, output._base = node, None  # the very tensor, since `ctx` may hold it as an attribute
     call.saved_outputs |= {i: (position, weakref.ref(node)) for i, each in enumerate(ctx._to_save) if each is output}

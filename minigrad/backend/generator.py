@@ -14,7 +14,7 @@ from minigrad.backend import devices
 from minigrad.backend.vocabulary import Array
 
 DEFAULT_SEED = 67280421310721
-_STATE = struct.Struct("<624I I Q ? d")  # the twister's words and position, the seed, and a spare normal
+_STATE = struct.Struct("<2496s I Q ? d")  # the twister's words and position, the seed, and a spare normal
 _LOW_53_BITS = np.array((1 << 53) - 1, np.uint64)
 
 
@@ -68,14 +68,16 @@ class Stream:
 
     def to_bytes(self) -> bytes:
         state, spare = self._twister.state["state"], self._spare_normal
-        return _STATE.pack(*state["key"], state["pos"], self._seed, spare is not None, spare or 0.0)
+        return _STATE.pack(
+            state["key"].astype("<u4").tobytes(), state["pos"], self._seed, spare is not None, spare or 0.0
+        )
 
     def from_bytes(self, data: bytes) -> None:
-        if len(data) != _STATE.size or _STATE.unpack(data)[624] > 624:
+        if len(data) != _STATE.size or _STATE.unpack(data)[1] > 624:
             raise RuntimeError("set_state: this is not a state that minigrad's get_state returned")
         self._about_to_change()
-        *key, position, self._seed, has_spare, spare = _STATE.unpack(data)
-        self._twister.state = {"bit_generator": "MT19937", "state": {"key": np.array(key, np.uint32), "pos": position}}
+        key, position, self._seed, has_spare, spare = _STATE.unpack(data)
+        self._twister.state = {"bit_generator": "MT19937", "state": {"key": np.frombuffer(key, "<u4"), "pos": position}}
         self._spare_normal = spare if has_spare else None
 
     def rewound(self) -> Rewind:

@@ -1,7 +1,9 @@
-"""The threads of the BLAS library behind NumPy. Nothing else in minigrad runs in parallel."""
+"""How many threads to use: the count is that of the BLAS library behind NumPy, and compiled programs follow it."""
 
 from importlib import import_module
 from typing import Any
+
+requested: int | None = None  # a compiled program is tied to the request that stood when it was made
 
 
 def _blas() -> Any:
@@ -14,7 +16,9 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Limit the threads of matrix products, NumPy's own included."""
+    """Limit the threads of compiled programs and of matrix products, NumPy's own included."""
+    global requested
     if count < 1:
         raise RuntimeError(f"set_num_threads expects a positive integer, not {count}")
     _blas().limit(limits=count)
+    requested = count

@@ -14,7 +14,7 @@ from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
 from minigrad.core.observer import tell, watching
-from minigrad.core.variable import Variable, apply, named, node_of, stamp, wrap
+from minigrad.core.variable import Variable, apply, copy_of, named, node_of, stamp, wrap
 from minigrad.kernels.kernel import Kernel
 from minigrad.ops import OPERATIONS, arithmetic, shapes
 
@@ -137,7 +137,7 @@ def lend(g: Array) -> Tensor:
 
 def borrow(gradient: Tensor, recorder: Recorder | None) -> Array:
     """A gradient from users' code, for the walk. It is copied, since that code may use its memory again."""
-    return gradient if recorder else gradient._array.copy()
+    return gradient if recorder else copy_of(gradient._array)
 
 
 def _through_hooks(node: Node, g: Array, recorder: Recorder | None) -> Array:
@@ -213,7 +213,7 @@ def backward(
             elif create_graph or tensor._grad._node is not None or node.parents:
                 tensor._grad = (tensor._grad if create_graph else tensor._grad.detach()) + gradient
             else:
-                tensor._grad._array[...] = _ADD.call(node.xp, tensor._grad._array, gradient._array)
+                node.xp.store(tensor._grad._array, _ADD.call(node.xp, tensor._grad._array, gradient._array), ...)
                 stamp(tensor._grad, gradient)
 
 

@@ -11,7 +11,7 @@ from minigrad.backend.cpu import CPU, quiet
 from minigrad.backend.devices import vocabulary_of
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
-from minigrad.core.variable import UNTRACKED, Variable, node_of, on_one_device, record, set_node, stamp, wrap
+from minigrad.core.variable import UNTRACKED, Variable, copy_of, node_of, on_one_device, record, set_node, stamp, wrap
 from minigrad.ops import indexing
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         recorded = is_recorded(name, self, (*args, *kwargs.values()))
         # The rules may need the old values, so the graph gets a copy of them.
-        old = wrap(self._array.copy(), self._node) if recorded else self
+        old = wrap(copy_of(self._array), self._node) if recorded else self
         new = function(old, *[old if arg is self else arg for arg in args], **kwargs)
         if new._array.shape != self._array.shape:
             raise RuntimeError(

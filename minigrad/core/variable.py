@@ -74,7 +74,7 @@ def apply(op: Operation, *args: Any) -> Tensor:
     if op.is_view and is_view_of(y, values[0]):
         _tie(result, args[0])
     elif not (op.is_elementwise or y.flags.c_contiguous):
-        result._array = y.copy()
+        result._array = copy_of(y)
     if positions and mode.enabled and y.dtype.kind == "f":
         result._node = record(op, args, result, positions)
     if watching:
@@ -104,6 +104,10 @@ def record(op: Operation, args: Sequence[Any], result: Variable, positions: list
     if watching:
         tell("recorded", node, args, result)
     return node
+
+
+def copy_of(array: Array) -> Array:
+    return shapes.contiguous.kernel.call(VOCABULARIES[type(array)], array)
 
 
 def stamp(tensor: Variable, source: Any) -> None:

@@ -4,7 +4,6 @@ They work element by element, so `p` and `g` may be part of one parameter or man
 `p` is read only for weight decay, and is None without it. `rates` are the numbers that change from step to step.
 """
 
-import math
 from collections.abc import Sequence
 
 from minigrad.backend.vocabulary import Array
@@ -30,7 +29,7 @@ def sgd(
 
 def adam_rates(step: float, lr: float, beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
     """m and v start at 0, so early on they are too small by 1 − βᵗ. Scaling lr and ε makes up for that."""
-    unbias = math.sqrt(1 - beta2**step)
+    unbias = (1 - beta2**step) ** 0.5
     return lr, lr * unbias / (1 - beta1**step), eps * unbias
 
 

@@ -1,10 +1,10 @@
 """Adam and AdamW."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from minigrad.ops import updates
-from minigrad.optim.packed import Bundle, PackedOptimizer
+from minigrad.optim.packed import PackedOptimizer
 
 
 class Adam(PackedOptimizer):
@@ -46,14 +46,11 @@ class Adam(PackedOptimizer):
             else ("step", "exp_avg", "exp_avg_sq")
         )
 
-    def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
-        step, beta1, beta2 = bundle.steps.item(0) + 1, float(group["betas"][0]), float(group["betas"][1])
-        rates, decay = (
-            updates.adam_rates(step, float(group["lr"]), beta1, beta2, group["eps"]),
-            float(group["weight_decay"]),
-        )
-        bundle.update(updates.adam, rates, decay, beta1, beta2, group["decoupled_weight_decay"], group["maximize"])
-        bundle.steps.fill(step)
+    def _formula(self, group: dict[str, Any], step: float, number: Callable[[Any], Any]) -> tuple[Any, ...]:
+        beta1, beta2 = number(group["betas"][0]), number(group["betas"][1])
+        rates = updates.adam_rates(step, number(group["lr"]), beta1, beta2, number(group["eps"]))
+        decay = number(group["weight_decay"])
+        return updates.adam, rates, decay, beta1, beta2, group["decoupled_weight_decay"], group["maximize"]
 
 
 class AdamW(Adam):

@@ -112,7 +112,8 @@ class PackedOptimizer(Optimizer):
     def _state_names(self, group: dict[str, Any]) -> tuple[str, ...]:
         raise NotImplementedError
 
-    def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
+    def _formula(self, group: dict[str, Any], step: float, number: Callable[[Any], Any]) -> tuple[Any, ...]:
+        """A rule of `ops.updates`, its rates and its settings, for the given step. `number` reads a setting."""
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -133,7 +134,9 @@ class PackedOptimizer(Optimizer):
                 return
             plan = self._plans[key] = Plan(params, self.state, names)
         for bundle in plan.bundles:
-            self._update(group, bundle)
+            step = bundle.steps.item(0) + 1
+            bundle.update(*self._formula(group, step, float))
+            bundle.steps.fill(step)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_plans": {}}

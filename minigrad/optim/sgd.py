@@ -1,10 +1,10 @@
 """Stochastic gradient descent."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from minigrad.ops import updates
-from minigrad.optim.packed import Bundle, PackedOptimizer
+from minigrad.optim.packed import PackedOptimizer
 
 
 class SGD(PackedOptimizer):
@@ -41,8 +41,7 @@ class SGD(PackedOptimizer):
     def _state_names(self, group: dict[str, Any]) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
 
-    def _update(self, group: dict[str, Any], bundle: Bundle) -> None:
-        is_first = not (bundle.pack.updates or bundle.steps[0])  # momentum starts as the gradient itself, undamped
-        dampening = 0.0 if is_first else float(group["dampening"])
-        rates, decay = (float(group["lr"]), float(group["momentum"]), 0.0), float(group["weight_decay"])
-        bundle.update(updates.sgd, rates, decay, dampening, group["nesterov"], group["maximize"])
+    def _formula(self, group: dict[str, Any], step: float, number: Callable[[Any], Any]) -> tuple[Any, ...]:
+        dampening = 0.0 if step == 1 else number(group["dampening"])  # momentum starts as the gradient itself
+        rates, decay = (number(group["lr"]), number(group["momentum"]), 0.0), number(group["weight_decay"])
+        return updates.sgd, rates, decay, dampening, group["nesterov"], group["maximize"]

@@ -9,7 +9,7 @@ from minigrad.backend.devices import vocabulary_of
 from minigrad.core.functions.arguments import array_of, axis_of, numpy_names
 from minigrad.core.functions.joining import broadcast_tensors, stack
 from minigrad.core.functions.promotion import cast, operand, require_same_dtype
-from minigrad.core.variable import Variable, apply, named, wrap
+from minigrad.core.variable import Variable, apply, named, taken_out, wrap
 from minigrad.ops import indexing, shapes
 
 if TYPE_CHECKING:
@@ -154,6 +154,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
             [3]])
     """
     array = _at_least_1d("nonzero", input)._array
+    taken_out("nonzero()", input)
     columns = tuple(wrap(column.copy()) for column in vocabulary_of(array).nonzero(array))
     return columns if as_tuple else stack(columns, 1)[:, : input.ndim]
 

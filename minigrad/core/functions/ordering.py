@@ -9,7 +9,7 @@ from minigrad.backend.vocabulary import Axes, count
 from minigrad.core.functions.arguments import Dims, array_of, axes_of, axis_of, numpy_names
 from minigrad.core.functions.gathering import along
 from minigrad.core.functions.pointwise import maximum, minimum
-from minigrad.core.variable import Variable, apply, named, wrap
+from minigrad.core.variable import Variable, apply, named, taken_out, wrap
 from minigrad.ops import Operation, indexing, reductions
 
 if TYPE_CHECKING:
@@ -188,6 +188,7 @@ def unique(
     """
     array = array_of("unique", input)
     axis = None if dim is None else axis_of("unique", dim, array.shape)
+    taken_out("unique()", input)
     found = vocabulary_of(array).unique(array, False, return_inverse, return_counts, axis, equal_nan=False)
     if not (return_inverse or return_counts):
         return wrap(found.copy())

@@ -45,7 +45,7 @@ def _part(part: Any, tensor: Tensor) -> Any:
     if array.dtype.kind == "b" or array.dtype == np.uint8:
         part = cast(part, dtypes.bool)
     elif array.ndim == 0:
-        return int(array)
+        return part.item()
     if type(array) is not type(tensor._array):
         if not part.is_cpu:
             raise RuntimeError(f"index: indices on {part.device} cannot index a tensor on the CPU. Use cpu() on them.")
