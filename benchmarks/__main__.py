@@ -3,11 +3,12 @@
 import argparse
 import json
 import math
+import operator
 import re
 import statistics
 import sys
 
-from benchmarks.models import MODELS
+from benchmarks.models import COMPILED, MODELS
 from benchmarks.processes import ENGINES, THREAD_COUNTS, measure, run
 
 STEP = "benchmarks/training_step.py"
@@ -60,6 +61,61 @@ def steps(args):
             )
             described = model.kind, "-".join(map(str, model.widths)), model.batch, model.optimizer
             row(name, *described, f"{ours:,.1f}", f"{theirs:,.1f}", f"{theirs / ours:.2f}x")
+
+
+def best_of(name, ways, rounds):
+    """For each way, the result with the median time, at its better thread count."""
+    found = {(label, threads): [] for threads in THREAD_COUNTS for label in ways}
+    for _ in range(rounds):
+        for (label, threads), results in found.items():
+            engine, way = ways[label]
+            program = ("PyTorch", "benchmarks/jax_step.py") if engine == "JAX" else (engine, STEP)
+            results.append(json.loads(run(*program, name, "--threads", threads, "--way", way).output))
+    by_time = operator.itemgetter("microseconds")
+    middles = {key: sorted(results, key=by_time)[(len(results) - 1) // 2] for key, results in found.items()}
+    return {label: min((middles[label, threads] for threads in THREAD_COUNTS), key=by_time) for label in ways}
+
+
+def compiled(args):
+    """minigrad.compile against each peer's ways to run a step. It needs JAX, and a C++ compiler for torch.compile."""
+    peers = {
+        "PyTorch": ("PyTorch", "eager"),
+        "fused": ("PyTorch", "fused"),
+        "torch.compile, step": ("PyTorch", "compile"),
+        "torch.compile, loss": ("PyTorch", "compile-loss"),
+        "jax.jit": ("JAX", "jit"),
+    }
+    own = {"compiled": ("minigrad", "compile"), "eager": ("minigrad", "eager"), "products": ("minigrad", "products")}
+    heading("layers", "batch", "compiled", *peers, "speed-up", "scan", "products", "slowest call, s", "pays after")
+    for name, model in COMPILED.items():
+        if re.search(args.only, name):
+            scan = {"scan": ("JAX", "scan")} if max(model.widths) < 100 else {}
+            found = best_of(name, own | peers | scan, args.rounds)
+            if not math.isclose(found["compiled"]["loss"], found["PyTorch"]["loss"], rel_tol=1e-2):
+                raise SystemExit(f"{name}: the engines did not compute the same loss")
+            times = {label: result["microseconds"] for label, result in found.items()}
+            cells = {label: f"{time:,.{int(time < 1000)}f}" for label, time in times.items()}
+            speed_up = min(map(times.get, peers)) / times["compiled"]
+            steps = (found["compiled"]["start_up"] - found["eager"]["start_up"]) / (times["eager"] - times["compiled"])
+            row(
+                *("-".join(map(str, model.widths)), model.batch, *map(cells.get, ("compiled", *peers))),
+                *(f"{speed_up:.2f}x", cells.get("scan", ""), cells["products"]),
+                *(f"{found['compiled']['slowest'] / 1e6:.2f}", f"{steps:,.0f}"),
+            )
+
+
+def inference(args):
+    """Microseconds to run a model under no_grad and read its best score, for one row and for a batch."""
+    heading("layers", "rows", "compiled", "eager", "PyTorch", "torch.compile", "jax.jit", "speed-up")
+    for name in ("plain MLP", "784-128-64-10"):
+        for way in ("predict-row", "predict"):
+            ways = [
+                (engine, how + way) for engine, how in (("minigrad", "compile-"), ("minigrad", ""), ("PyTorch", ""))
+            ]
+            ways += [("PyTorch", "compile-" + way), ("JAX", way)]
+            times = [each["microseconds"] for each in best_of(name, dict(enumerate(ways)), args.rounds).values()]
+            described = "-".join(map(str, COMPILED[name].widths)), 1 if "row" in way else COMPILED[name].batch
+            row(*described, *(f"{time:.1f}" for time in times), f"{min(times[2:]) / times[0]:.2f}x")
 
 
 def programs(args):
@@ -132,7 +188,10 @@ def seeds(args):
 
 
 def main():
-    parts = {part.__name__: part for part in (steps, programs, gradcheck, startup, endurance, seeds, fixed)}
+    parts = {
+        part.__name__: part
+        for part in (steps, compiled, inference, programs, gradcheck, startup, endurance, seeds, fixed)
+    }
     described = "\n".join(f"  {name:<10} {part.__doc__}" for name, part in parts.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks", epilog=described, formatter_class=argparse.RawTextHelpFormatter

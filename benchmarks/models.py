@@ -38,3 +38,14 @@ MODELS = {
     "512 wide": Model("other", (784, 512, 512, 10), 128),
     "2048 wide": Model("other", (1024, 2048, 2048, 10), 512),
 }
+# Plain ReLU networks with cross-entropy, which JAX runs too. The second of each pair is a neighbour of the first.
+COMPILED = {
+    "plain MLP": MODELS["plain MLP"],
+    "13-20-10-4": Model("other", (13, 20, 10, 4), 24),
+    "beer": MODELS["beer"],
+    "6-24-10-3": Model("other", (6, 24, 10, 3), 600),
+    "784-128-64-10": Model("other", (784, 128, 64, 10), 64, optimizer="SGD", lr=3e-3, options=MOMENTUM),
+    "600-150-50-12": Model("other", (600, 150, 50, 12), 100),
+    "512 wide": MODELS["512 wide"],
+    "2048 wide": MODELS["2048 wide"],
+}

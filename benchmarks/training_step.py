@@ -6,13 +6,12 @@ A step is zero_grad, forward, loss, backward, the optimizer's step, and reading 
 import argparse
 import itertools
 import json
-import statistics
-import time
 
 import torch
 from torch import nn
 
-from models import MODELS
+import timing
+from models import COMPILED, MODELS
 
 
 class Scaled(nn.Module):
@@ -47,38 +46,74 @@ def resident_kilobytes():
         return next(int(line.split()[1]) for line in status if line.startswith("VmRSS"))
 
 
+WAYS = {
+    "eager": "the step as it is",
+    "fused": "with the fused optimizer",
+    "compile": "the whole step compiled",
+    "compile-loss": "the forward pass and the loss compiled, with the fused optimizer",
+    "products": "a step's matrix products alone",
+    **{f"{how}predict{rows}": "the model's best score" for how in ("", "compile-") for rows in ("", "-row")},
+}
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", choices=MODELS)
+parser.add_argument("model", choices=MODELS | COMPILED)
 parser.add_argument("--threads", type=int, required=True)
-parser.add_argument("--seconds", type=float, default=0.5)
+parser.add_argument("--way", choices=WAYS, default="eager")
 parser.add_argument("--steps", type=int, help="run this many steps, and report memory (Linux) and speed along the way")
 args = parser.parse_args()
 
 torch.set_num_threads(args.threads)
 torch.manual_seed(0)
-spec = MODELS[args.model]
+spec = (MODELS | COMPILED)[args.model]
 model, criterion = build(spec), getattr(nn, spec.loss)()
-optimizer = getattr(torch.optim, spec.optimizer)(model.parameters(), lr=spec.lr, **spec.options)
-batches = itertools.cycle([batch(spec) for _ in range(16)])
+options = spec.options | ({"fused": True} if args.way in ("fused", "compile-loss") else {})
+optimizer = getattr(torch.optim, spec.optimizer)(model.parameters(), lr=spec.lr, **options)
+batches = [batch(spec) for _ in range(timing.BATCHES)]
 
 
-def train(steps):
-    """Microseconds a step, and the last loss."""
-    start = time.perf_counter()
-    for x, y in itertools.islice(batches, steps):
-        optimizer.zero_grad()
-        loss = criterion(model(x), y)
-        loss.backward()
-        optimizer.step()
-        value = loss.item()
-    return (time.perf_counter() - start) / steps * 1e6, value
+def train(x, y):
+    optimizer.zero_grad()
+    loss = criterion(model(x), y)
+    loss.backward()
+    optimizer.step()
+    return loss
 
 
-_, loss_after_warm_up = train(30)
-if args.steps:
-    print(json.dumps([(train(args.steps // 10)[0], resident_kilobytes()) for _ in range(10)]))
-else:
-    steps = max(1, int(args.seconds / 15 * 1e6 / train(10)[0]))
-    print(
-        json.dumps({"microseconds": statistics.median(train(steps)[0] for _ in range(15)), "loss": loss_after_warm_up})
+def train_on_compiled_loss(x, y):
+    optimizer.zero_grad()
+    loss = loss_of(x, y)
+    loss.backward()
+    optimizer.step()
+    return loss
+
+
+def predict(x, y):
+    return model(x).max()
+
+
+def products(x, y):
+    for i, (given, weight, g) in enumerate(operands):
+        given @ weight.T, g.T @ given, i and g @ weight  # noqa: B018
+    return y[0]
+
+
+step = train
+if "predict" in args.way:
+    step, batches = predict, [(x[:1] if "row" in args.way else x, y) for x, y in batches]
+    torch.set_grad_enabled(False)
+elif args.way == "products":
+    pairs = itertools.pairwise(spec.widths)
+    step, operands = (
+        products,
+        [(torch.randn(spec.batch, a), torch.randn(b, a), torch.randn(spec.batch, b)) for a, b in pairs],
     )
+if args.way == "compile-loss":
+    step, loss_of = train_on_compiled_loss, torch.compile(lambda x, y: criterion(model(x), y))
+elif args.way.startswith("compile"):
+    step = torch.compile(step)
+
+take = timing.timer(step, batches)
+if args.steps:
+    take(timing.WARM_UP)
+    print(json.dumps([(take(args.steps // 10)[0], resident_kilobytes()) for _ in range(10)]))
+else:
+    timing.report(take)

@@ -12,7 +12,7 @@ import metrics
 import options
 import plots
 import tutorial_data
-from training import History, split
+from training import History, make_step, split
 
 
 class Classifier(nn.Module):
@@ -37,13 +37,11 @@ x_train, x_test, y_train, y_test = split(torch.FloatTensor(features), torch.Long
 model = Classifier()
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    optimizer.zero_grad()
-    loss = loss_fn(model(x_train), y_train)
-    loss.backward()
-    optimizer.step()
+    loss = step(x_train, y_train)
     with torch.no_grad():
         predicted = model(x_test).argmax(dim=1)
     history.record(epoch, loss=loss.item(), test_accuracy=metrics.accuracy(predicted, y_test))

@@ -44,7 +44,7 @@ def fit(deviance, x, y, steps):
     return beta, loss(beta)
 
 
-args = options.parse(__doc__, epochs=25)
+args = options.parse(__doc__, epochs=25, is_network=False)
 
 features, prices = tutorial_data.boston()
 intercept = torch.ones(len(features), 1, dtype=torch.float64)

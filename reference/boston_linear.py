@@ -14,7 +14,7 @@ import metrics
 import options
 import plots
 import tutorial_data
-from training import History, train_epoch
+from training import History, make_step, train_epoch
 
 args = options.parse(__doc__, epochs=375)
 torch.manual_seed(args.seed)
@@ -34,10 +34,11 @@ nn.init.normal_(model[0].weight, mean=0, std=0.1)
 nn.init.constant_(model[0].bias, 0)
 loss_fn = nn.MSELoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    loss = train_epoch(model, loader, loss_fn, optimizer)
+    loss = train_epoch(step, loader)
     with torch.no_grad():
         predicted = model(x_test)
     history.record(epoch, loss=loss, test_loss=loss_fn(predicted, y_test).item())

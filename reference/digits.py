@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset, random_split
 import metrics
 import options
 import plots
-from training import History, train_epoch
+from training import History, make_step, train_epoch
 
 
 class Digits(Dataset):
@@ -53,10 +53,11 @@ x_test, y_test = next(iter(DataLoader(test_set, batch_size=len(test_set))))
 model = Classifier()
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    loss = train_epoch(model, loader, loss_fn, optimizer)
+    loss = train_epoch(step, loader)
     with torch.no_grad():
         _, predicted = torch.max(model(x_test), 1)
     history.record(epoch, loss=loss, test_accuracy=metrics.accuracy(predicted, y_test))

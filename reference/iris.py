@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 import metrics
 import options
 import plots
-from training import History, Scaled, split, train_epoch
+from training import History, Scaled, make_step, split, train_epoch
 
 args = options.parse(__doc__, epochs=4000, models=["logistic", "sigmoid", "deep"], fixable=True)
 torch.manual_seed(args.seed)
@@ -40,11 +40,12 @@ if not args.fixed:
 model = nn.Sequential(*layers)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
     model.train()
-    loss = train_epoch(model, loader, loss_fn, optimizer)
+    loss = train_epoch(step, loader)
     # Classic mistake: without model.eval() Dropout stays on, so the deep model's predictions are partly random.
     if args.fixed:
         model.eval()

@@ -11,7 +11,7 @@ import metrics
 import options
 import plots
 import tutorial_data
-from training import History, train_epoch
+from training import History, make_step, train_epoch
 
 
 def load(part):
@@ -39,10 +39,11 @@ model = nn.Sequential(
 )
 loss_fn = nn.NLLLoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=3e-3, momentum=0.9)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    loss = train_epoch(model, loader, loss_fn, optimizer)
+    loss = train_epoch(step, loader)
     with torch.no_grad():
         predicted = model(x_test).argmax(dim=1)
     history.record(epoch, loss=loss, test_accuracy=metrics.accuracy(predicted, y_test))

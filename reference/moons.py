@@ -11,7 +11,7 @@ from torch import nn
 import metrics
 import options
 import plots
-from training import History
+from training import History, make_step
 
 args = options.parse(__doc__, epochs=2000, models=["2-1", "2-8-1", "2-16-8-1"])
 torch.manual_seed(args.seed)
@@ -31,13 +31,11 @@ else:
 model = nn.Sequential(*layers, nn.Sigmoid())
 loss_fn = nn.BCELoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    optimizer.zero_grad()
-    loss = loss_fn(model(x_train), y_train)
-    loss.backward()
-    optimizer.step()
+    loss = step(x_train, y_train)
     with torch.no_grad():
         predicted = model(x_test).round()
     history.record(epoch, loss=loss.item(), test_accuracy=metrics.accuracy(predicted, y_test))

@@ -4,13 +4,15 @@ import argparse
 from pathlib import Path
 
 
-def parse(description, *, epochs=None, trees=None, models=None, fixable=False):
+def parse(description, *, epochs=None, trees=None, models=None, fixable=False, is_network=True):
     """Read the command line. `epochs` or `trees` is the full length; the last of `models` is the default."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     if models:
         parser.add_argument("--model", choices=models, default=models[-1], help="default: %(default)s")
     if epochs:
         parser.add_argument("--epochs", type=count, default=epochs, metavar="N", help="default: %(default)s")
+    if epochs and is_network:
+        parser.add_argument("--compile", action="store_true", help="compile the training step")
     if trees:
         parser.add_argument("--trees", type=count, default=trees, metavar="N", help="default: %(default)s")
     if fixable:

@@ -1,4 +1,4 @@
-"""The steps that several programs share: splitting, scaling, one epoch of training, and the record of a run."""
+"""What several programs share: splitting, scaling, a step and an epoch of training, and the record of a run."""
 
 import math
 
@@ -26,16 +26,22 @@ class Scaled(nn.Module):
         return (x - self.mean) / self.std
 
 
-def train_epoch(model, loader, loss_fn, optimizer):
-    """Take one step for each batch, and return the mean of their losses."""
-    total = 0.0
-    for x, y in loader:
+def make_step(model, loss_fn, optimizer, compiled):
+    """The function that trains on one batch, and returns its loss."""
+
+    def step(x, y):
         optimizer.zero_grad()
         loss = loss_fn(model(x), y)
         loss.backward()
         optimizer.step()
-        total += loss.item()
-    return total / len(loader)
+        return loss
+
+    return torch.compile(step) if compiled else step
+
+
+def train_epoch(step, loader):
+    """Take one step for each batch, and return the mean of their losses."""
+    return sum(step(x, y).item() for x, y in loader) / len(loader)
 
 
 class History:

@@ -12,7 +12,7 @@ import metrics
 import options
 import plots
 import tutorial_data
-from training import History, Scaled, split, train_epoch
+from training import History, Scaled, make_step, split, train_epoch
 
 args = options.parse(__doc__, epochs=1000, models=["logistic", "11-8-7", "11-15-8-7", "11-5-7", "deep"], fixable=True)
 torch.manual_seed(args.seed)
@@ -43,11 +43,12 @@ if not args.fixed:
 model = nn.Sequential(*layers)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
     model.train()
-    loss = train_epoch(model, loader, loss_fn, optimizer)
+    loss = train_epoch(step, loader)
     # Classic mistake: without model.eval() Dropout stays on, so the deep model's predictions are partly random.
     if args.fixed:
         model.eval()

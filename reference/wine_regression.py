@@ -11,7 +11,7 @@ import metrics
 import options
 import plots
 import tutorial_data
-from training import History, Scaled, split, train_epoch
+from training import History, Scaled, make_step, split, train_epoch
 
 args = options.parse(__doc__, epochs=200)
 torch.manual_seed(args.seed)
@@ -25,10 +25,11 @@ loader = DataLoader(TensorDataset(x_train, y_train), batch_size=16, shuffle=True
 model = nn.Sequential(Scaled(x_train), nn.Linear(11, 1))
 loss_fn = nn.MSELoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=3e-4)
+step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    loss = train_epoch(model, loader, loss_fn, optimizer)
+    loss = train_epoch(step, loader)
     with torch.no_grad():
         predicted = model(x_test)
     history.record(epoch, loss=loss, test_loss=loss_fn(predicted, y_test).item())

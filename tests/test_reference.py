@@ -44,6 +44,26 @@ def output_of(process):
     return output
 
 
+def assert_same_numbers(ours, theirs):
+    assert NUMBER.sub("#", ours).split() == NUMBER.sub("#", theirs).split() and NUMBER.search(ours)
+    for a, b in zip(*(map(Decimal, NUMBER.findall(each)) for each in (ours, theirs)), strict=True):
+        # The engines round differently in the seventh digit, which can tip the last printed one.
+        assert abs(a - b) <= Decimal(1).scaleb(b.as_tuple().exponent)
+
+
+@pytest.mark.parametrize(
+    ("command", "data"), [each for each in PROGRAMS.items() if not re.search("glm|xg", each[0])], ids=str
+)
+def test_same_numbers_when_compiled(command, data, monkeypatch):
+    pytest.importorskip("sklearn"), pytest.importorskip("llvmlite")
+    if data:
+        data_file(data)
+    monkeypatch.setenv("PYTHONWARNINGS", "error:compile")  # so a step that ran eagerly would fail
+    assert_same_numbers(
+        *map(output_of, [start("minigrad", command, "--no-plots", *flag) for flag in (["--compile"], [])])
+    )
+
+
 @pytest.mark.parametrize(("command", "data"), PROGRAMS.items(), ids=list(PROGRAMS))
 def test_same_numbers_and_plots(command, data, tmp_path):
     for library in ("sklearn", "matplotlib", *["xgboost"] * ("xgboost" in command)):
@@ -53,10 +73,7 @@ def test_same_numbers_and_plots(command, data, tmp_path):
     ours, theirs = map(
         output_of, [start("minigrad", command, "--plots", tmp_path), start("PyTorch", command, "--no-plots")]
     )
-    assert NUMBER.sub("#", ours).split() == NUMBER.sub("#", theirs).split() and NUMBER.search(ours)
-    for a, b in zip(*(map(Decimal, NUMBER.findall(each)) for each in (ours, theirs)), strict=True):
-        # The engines round differently in the seventh digit, which can tip the last printed one.
-        assert abs(a - b) <= Decimal(1).scaleb(b.as_tuple().exponent)
+    assert_same_numbers(ours, theirs)
     assert list(tmp_path.glob("*.png"))
 
 
