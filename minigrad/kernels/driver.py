@@ -19,7 +19,6 @@ from minigrad.kernels.ir import Number, Writer, pointer_to
 # The words of a program's table. LAYOUTS, CELLS, SEEN, NUMBERS and STAGES are the addresses of further tables.
 ARRAYS, SCALARS, LENGTH, THREADS, LAYOUTS, CELLS, SEEN, NUMBERS, STAGES, BUSY, RUNS, WORDS = range(12)
 DTYPE, NDIM, FLAGS, LOW, HIGH, DIMENSIONS = range(6)  # of an argument's layout; then lengths and strides in pairs
-ALIGNED, WRITEABLE = 0x100, 0x400
 MOST_THREADS, MOST_TASKS = 64, 255
 SPINS = 3000  # pauses, of 20 to 50 ns each
 
@@ -169,7 +168,7 @@ def _check_arguments(code: _Driver, plan: str) -> None:
             other_low, other_high, other_flags = extent(j)
             both = code.value(f"and i1 {code.test('ult', low, other_high)}, {code.test('ult', other_low, high)}")
             with code.when(both), code.when(code.test("ne", i, j)):
-                expect(code.value(f"or i64 {flags}, {other_flags}"), ALIGNED)
+                expect(code.value(f"or i64 {flags}, {other_flags}"), runtime.ALIGNED)
     code.copy(seen, cells, code.times(count, 8))
 
     with code.counting(0, code.word(plan, SCALARS), may_be_empty=True) as i:

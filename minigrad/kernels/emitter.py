@@ -12,7 +12,6 @@ from minigrad.kernels.ir import Writer, pointer_to
 from minigrad.kernels.loops import write_loop
 from minigrad.kernels.tracer import Buffer, Call, Program, Traced
 
-_ALIGNED, _WRITEABLE = 0x100, 0x400
 _EQUAL = 2
 
 
@@ -92,7 +91,7 @@ class _Emitter:
         )
 
     def _new_array(self, like: Any, data: str = "null") -> str:
-        dtype, flags = self._constant(like.dtype), _WRITEABLE if data != "null" and like.flags.writeable else 0
+        dtype, flags = self._constant(like.dtype), runtime.WRITEABLE if data != "null" and like.flags.writeable else 0
         self._api("void", "Py_IncRef", f"ptr {dtype}")
         layout = f"i32 {like.ndim}, ptr {self.code.integers(like.shape)}, ptr {self.code.integers(like.strides)}"
         arguments = f"ptr {self._constant(np.ndarray)}, ptr {dtype}, {layout}, ptr {data}, i32 {flags}, ptr null"
@@ -164,7 +163,7 @@ class _Emitter:
                 self._expect("ptr", (arg, self._constant(expected)))
 
     def _guard_array(self, arg: str, expected: Traced, is_written: bool) -> None:
-        code, needed = self.code, _ALIGNED | _WRITEABLE * is_written
+        code, needed = self.code, runtime.ALIGNED | runtime.WRITEABLE * is_written
         self._expect("ptr", (code.load("ptr", arg, runtime.ARRAY_DTYPE), self._constant(expected.dtype)))
         flags = code.value(f"and i32 {code.load('i32', arg, runtime.ARRAY_FLAGS)}, {needed}")
         self._expect("i32", (code.load("i32", arg, runtime.ARRAY_NDIM), expected.ndim), (flags, needed))

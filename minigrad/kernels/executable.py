@@ -193,7 +193,7 @@ class Executable:
     def _layout(self, like: np.ndarray, is_edited: bool) -> int:
         low, high = (end - CPU.address(like) for end in byte_bounds(like))
         self.kept.append(like.dtype)
-        flags = driver.ALIGNED | driver.WRITEABLE * is_edited
+        flags = runtime.ALIGNED | runtime.WRITEABLE * is_edited
         pairs = [each for pair in zip(like.shape, like.strides, strict=True) for each in pair]
         return self._table([id(like.dtype), like.ndim, flags, low, high if like.size else low, *pairs])
 

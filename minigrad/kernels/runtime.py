@@ -16,6 +16,7 @@ ENTRY = "kernel"
 _HEAD = object.__basicsize__
 OBJECT_TYPE, FLOAT_VALUE = _HEAD - 8, _HEAD
 ARRAY_DATA, ARRAY_NDIM, ARRAY_SHAPE, ARRAY_STRIDES, _, ARRAY_DTYPE, ARRAY_FLAGS = range(_HEAD, _HEAD + 56, 8)
+ALIGNED, WRITEABLE = 0x100, 0x400  # bits of an array's flags
 _NUMPY_API = {"PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}  # places in a table that NumPy 2 keeps fixed
 _FASTCALL = 0x80
 
