@@ -1,13 +1,17 @@
 # Each target makes the environment that it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-gpu lint bench
 
 demo: .venv-demo/installed
 	.venv-demo/bin/minigrad demo
 
 test: .venv/installed
-	.venv/bin/python -m pytest -q
+	.venv/bin/python -m pytest -q -n auto --maxprocesses 8
+
+# This one installs nothing: PYTHON needs NumPy, CuPy, PyTorch, pytest and Hypothesis. With pytest-xdist it is quicker.
+test-gpu:
+	MINIGRAD_TEST_GPU=1 $(PYTHON) -m pytest -q tests $$($(PYTHON) -c 'import xdist; print("-n auto --maxprocesses 8")' 2>/dev/null)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -12,6 +12,7 @@ from minigrad.backend.dtypes import (
     set_default_dtype, uint8, uint16, uint32, uint64,
 )
 from minigrad.backend.threads import get_num_threads, set_num_threads
+from minigrad.backends.cuda import get_float32_matmul_precision, set_float32_matmul_precision
 from minigrad.core.functions.comparison import (
     allclose, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, eq, equal, ge, gt, isclose, isfinite, isinf, isnan, le,
     logical_and, logical_not, logical_or, logical_xor, lt, ne,
@@ -22,6 +23,7 @@ from minigrad.core.functions.creation import (
     zeros, zeros_like,
 )
 from minigrad.core.functions.einsum import einsum
+from minigrad.core.functions.exchange import from_dlpack
 from minigrad.core.functions.gathering import (
     bincount, diag, diagonal, gather, index_add, index_select, masked_select, nonzero, repeat_interleave, scatter,
     scatter_add, trace, tril, triu,

@@ -32,9 +32,10 @@ args = options.parse(__doc__, epochs=100)
 torch.manual_seed(args.seed)
 
 features, styles = tutorial_data.beer()
-x_train, x_test, y_train, y_test = split(torch.FloatTensor(features), torch.LongTensor(styles))
+x, y = torch.FloatTensor(features).to(args.device), torch.LongTensor(styles).to(args.device)
+x_train, x_test, y_train, y_test = split(x, y)
 
-model = Classifier()
+model = Classifier().to(args.device)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
 step = make_step(model, loss_fn, optimizer, args.compile)

@@ -49,15 +49,16 @@ train_size = int(0.8 * len(dataset))
 train_set, test_set = random_split(dataset, [train_size, len(dataset) - train_size])
 loader = DataLoader(train_set, batch_size=32, shuffle=True)
 x_test, y_test = next(iter(DataLoader(test_set, batch_size=len(test_set))))
+x_test, y_test = x_test.to(args.device), y_test.to(args.device)
 
-model = Classifier()
+model = Classifier().to(args.device)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
 step = make_step(model, loss_fn, optimizer, args.compile)
 
 history = History(args.epochs)
 for epoch in range(1, args.epochs + 1):
-    loss = train_epoch(step, loader)
+    loss = train_epoch(step, loader, args.device)
     with torch.no_grad():
         _, predicted = torch.max(model(x_test), 1)
     history.record(epoch, loss=loss, test_accuracy=metrics.accuracy(predicted, y_test))

@@ -18,8 +18,8 @@ args = options.parse(__doc__, epochs=4000, models=["logistic", "sigmoid", "deep"
 torch.manual_seed(args.seed)
 
 iris = load_iris()
-x = torch.tensor(iris.data, dtype=torch.float)
-y = torch.tensor(iris.target, dtype=torch.long)
+x = torch.tensor(iris.data, dtype=torch.float, device=args.device)
+y = torch.tensor(iris.target, dtype=torch.long, device=args.device)
 x_train, x_test, y_train, y_test = split(x, y)
 loader = DataLoader(TensorDataset(x_train, y_train), batch_size=16, shuffle=True)
 
@@ -37,7 +37,7 @@ else:
 # cannot fall below ln(1 + 2/e) = 0.5514, however good the model is.
 if not args.fixed:
     layers.append(nn.Softmax(dim=1))
-model = nn.Sequential(*layers)
+model = nn.Sequential(*layers).to(args.device)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
 step = make_step(model, loss_fn, optimizer, args.compile)

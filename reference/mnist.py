@@ -19,7 +19,7 @@ def load(part):
     images, labels = tutorial_data.mnist(part)
     # In place, because each copy of the training images takes 188 MB.
     pixels = torch.tensor(images, dtype=torch.float).div_(255).sub_(0.5).div_(0.5)
-    return pixels, torch.tensor(labels, dtype=torch.long)
+    return pixels.to(args.device), torch.tensor(labels, dtype=torch.long, device=args.device)
 
 
 args = options.parse(__doc__, epochs=15)
@@ -36,7 +36,7 @@ model = nn.Sequential(
     nn.ReLU(),
     nn.Linear(64, 10),
     nn.LogSoftmax(dim=1),
-)
+).to(args.device)
 loss_fn = nn.NLLLoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=3e-3, momentum=0.9)
 step = make_step(model, loss_fn, optimizer, args.compile)

@@ -17,8 +17,8 @@ args = options.parse(__doc__, epochs=2000, models=["2-1", "2-8-1", "2-16-8-1"])
 torch.manual_seed(args.seed)
 
 points, labels = make_moons(500, noise=0.15, random_state=101)
-x = torch.tensor(points, dtype=torch.float)
-y = torch.tensor(labels, dtype=torch.float).unsqueeze(1)
+x = torch.tensor(points, dtype=torch.float, device=args.device)
+y = torch.tensor(labels, dtype=torch.float, device=args.device).unsqueeze(1)
 x_train, x_test, y_train, y_test = train_test_split(x, y, test_size=0.2, random_state=101)
 
 if args.model == "2-1":
@@ -28,7 +28,7 @@ elif args.model == "2-8-1":
 else:
     layers = [nn.Linear(2, 16), nn.ReLU(), nn.Linear(16, 8), nn.ReLU(), nn.Linear(8, 1)]
 
-model = nn.Sequential(*layers, nn.Sigmoid())
+model = nn.Sequential(*layers, nn.Sigmoid()).to(args.device)
 loss_fn = nn.BCELoss()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
 step = make_step(model, loss_fn, optimizer, args.compile)

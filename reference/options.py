@@ -13,6 +13,8 @@ def parse(description, *, epochs=None, trees=None, models=None, fixable=False, i
         parser.add_argument("--epochs", type=count, default=epochs, metavar="N", help="default: %(default)s")
     if epochs and is_network:
         parser.add_argument("--compile", action="store_true", help="compile the training step")
+    if epochs:
+        parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: %(default)s")
     if trees:
         parser.add_argument("--trees", type=count, default=trees, metavar="N", help="default: %(default)s")
     if fixable:

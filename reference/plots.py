@@ -30,7 +30,7 @@ def curves(history):
 def predicted_against_true(predictions, true, quantity):
     """One panel for each entry of `predictions`, {title: predicted values}. Perfect ones lie on the dashed line."""
     for axes, (title, predicted) in zip(panels("predictions", len(predictions)), predictions.items(), strict=True):
-        axes.scatter(true, predicted, s=12, alpha=0.5)
+        axes.scatter(true.cpu(), predicted.cpu(), s=12, alpha=0.5)
         ends = [true.min().item(), true.max().item()]
         axes.plot(ends, ends, "k--", linewidth=1)
         axes.set(title=title, xlabel=f"true {quantity}", ylabel=f"predicted {quantity}")
@@ -38,7 +38,7 @@ def predicted_against_true(predictions, true, quantity):
 
 def confusion(counts, classes):
     (axes,) = panels("confusion", size=(5.5, 5))
-    counts = counts.long().numpy()
+    counts = counts.long().cpu().numpy()
     axes.imshow(counts, cmap="Blues")
     for (row, column), count in np.ndenumerate(counts):
         color = "white" if count > counts.max() / 2 else "black"
@@ -51,6 +51,7 @@ def confusion(counts, classes):
 def decision_boundary(model, x, y):
     """The probability that `model` gives across the plane, its 0.5 line, and the points `x` colored by class."""
     (axes,) = panels("boundary", size=(6.5, 4.5))
+    model, x, y = model.cpu(), x.cpu(), y.cpu()
     across, up = np.meshgrid(*(np.arange(x[:, i].min() - 0.3, x[:, i].max() + 0.3, 0.02) for i in (0, 1)))
     grid = torch.tensor(np.column_stack([across.ravel(), up.ravel()]), dtype=torch.float)
     with torch.no_grad():

@@ -39,9 +39,10 @@ def make_step(model, loss_fn, optimizer, compiled):
     return torch.compile(step) if compiled else step
 
 
-def train_epoch(step, loader):
-    """Take one step for each batch, and return the mean of their losses."""
-    return sum(step(x, y).item() for x, y in loader) / len(loader)
+def train_epoch(step, loader, device=None):
+    """Take one step for each batch, on `device` if one is given, and return the mean of their losses."""
+    batches = ((x.to(device), y.to(device)) for x, y in loader) if device else loader
+    return sum(step(x, y).item() for x, y in batches) / len(loader)
 
 
 class History:

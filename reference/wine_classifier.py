@@ -20,7 +20,7 @@ torch.manual_seed(args.seed)
 features, quality = tutorial_data.wine()
 x = torch.from_numpy(features).float()
 y = torch.from_numpy(quality).long() - 3
-x_train, x_test, y_train, y_test = split(x, y)
+x_train, x_test, y_train, y_test = split(x.to(args.device), y.to(args.device))
 loader = DataLoader(TensorDataset(x_train, y_train), batch_size=32, shuffle=True)
 
 if args.model == "logistic":
@@ -40,7 +40,7 @@ else:
 # Classic mistake: CrossEntropyLoss applies softmax itself, so it should be given the last Linear layer's output.
 if not args.fixed:
     layers.append(nn.Softmax(dim=1))
-model = nn.Sequential(*layers)
+model = nn.Sequential(*layers).to(args.device)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
 step = make_step(model, loss_fn, optimizer, args.compile)

@@ -26,7 +26,7 @@ def function_of(code, parameters):
         "ys = [y for y in (ys if isinstance(ys, tuple | list) else [ys]) if torch.is_tensor(y)]",
         "live = [y for y in ys if y.requires_grad]",
         f"xs = [x for x in [{', '.join(parameters)}] if x.requires_grad]",
-        "gs = [torch.linspace(-1, 2, y.numel(), dtype=y.dtype).view(y.shape) for y in live]",
+        "gs = [torch.linspace(-1, 2, y.numel(), dtype=y.dtype, device=y.device).view(y.shape) for y in live]",
         "grads = torch.autograd.grad(live, xs, gs, materialize_grads=True) if live else ()",
         "return [y.detach().clone() for y in [*ys, *grads]]",
     ]

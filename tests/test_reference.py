@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from tests.data_folder import ROOT, data_file
+from tests.gpu import ENVIRONMENT
 
 WINE = "winequality-white.csv"
 PROGRAMS = {
@@ -62,6 +63,21 @@ def test_same_numbers_when_compiled(command, data, monkeypatch):
     assert_same_numbers(
         *map(output_of, [start("minigrad", command, "--no-plots", *flag) for flag in (["--compile"], [])])
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "data"), [each for each in PROGRAMS.items() if not re.search("glm|xg", each[0])], ids=str
+)
+def test_same_numbers_on_the_gpu(cuda, command, data, monkeypatch):
+    pytest.importorskip("sklearn")
+    if data:
+        data_file(data)
+    for name, value in {**ENVIRONMENT, "PYTHONWARNINGS": "error:compile"}.items():
+        monkeypatch.setenv(name, value)
+    command = re.sub(r"--epochs (\d+)", lambda found: f"--epochs {-(-int(found[1]) // 5)}", command)
+    expected = output_of(start("minigrad", command, "--no-plots"))
+    for flags in ([], ["--compile"]):
+        assert_same_numbers(output_of(start("minigrad", command, "--no-plots", "--device", "cuda", *flags)), expected)
 
 
 @pytest.mark.parametrize(("command", "data"), PROGRAMS.items(), ids=list(PROGRAMS))

@@ -13,6 +13,22 @@ def is_view_of(y: Array, x: Array) -> bool:
     return y is x or (y.base is not None and (y.base is x or y.base is x.base))
 
 
+def root_of(x: Array) -> Array:
+    """The array that owns x's memory."""
+    while isinstance(x.base, vocabulary_of(x).lib.ndarray):
+        x = x.base
+    return x
+
+
+def bounds(x: Array) -> tuple[int, int]:
+    """The address of its lowest byte, and that after its highest."""
+    start = vocabulary_of(x).address(x)
+    if not x.size:
+        return start, start
+    reaches = [(length - 1) * stride for length, stride in zip(x.shape, x.strides, strict=True)]
+    return start + sum(min(each, 0) for each in reaches), start + sum(max(each, 0) for each in reaches) + x.itemsize
+
+
 def _offsets(x: Array) -> Array:
     """How many bytes each element lies from the first."""
     offsets = np.zeros((), np.int64)

@@ -125,6 +125,8 @@ class NumPyVocabulary(Vocabulary):
         # argmin and argmax start up several times faster than min and max, and stop at NaN too.
         return x.size == 0 or (low <= x.item(x.argmin()) and x.item(x.argmax()) <= high)
 
+    known_within = within
+
     def broadcast_to(self, x: Array, shape: Shape) -> Array:
         if x.size == 1 and type(x) is np.ndarray and x.ndim <= len(shape):  # the gradient of every full reduction
             y = np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))

@@ -1,10 +1,13 @@
 """The vocabulary on CuPy, with the checks that CuPy leaves out."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
-from minigrad.backend.vocabulary import Array, Vocabulary
+from minigrad.backend.cublas import Cublas
+from minigrad.backend.faults import Faults
+from minigrad.backend.vocabulary import Array, Shape, Vocabulary
 
 
 class NoGPUError(RuntimeError, AssertionError):
@@ -14,20 +17,53 @@ class NoGPUError(RuntimeError, AssertionError):
 class CuPyVocabulary(Vocabulary):
     def __init__(self, cupy: Any) -> None:
         super().__init__(cupy, "cuda")
-        self.erf = import_module("cupyx.scipy.special").erf
+        self.erf, self.where = import_module("cupyx.scipy.special").erf, self._where
+        self.kernels: dict[str, Any] = {}  # the generated ones, by their source
+
+    # These take memory on the device, which merely asking whether there is one should not.
+
+    @cached_property
+    def faults(self) -> Faults:
+        return Faults(self.lib)
+
+    @cached_property
+    def cublas(self) -> Cublas:
+        return Cublas(self.lib)
 
     def to_numpy(self, x: Array) -> Array:
+        self.faults.raise_any()
         return x.get()
+
+    def from_numpy(self, array: Array) -> Array:
+        return self.lib.asarray(array)  # through pinned memory, so it does not wait
 
     def address(self, x: Array) -> int:
         return int(x.data.ptr)
 
+    def view_at(self, owner: Array, offset: int, shape: Shape, strides: Shape, dtype: Any) -> Array:
+        """Any view of the memory at and around an array. It does not know its base, so no tensor may get it."""
+        return self.lib.ndarray(shape, dtype, owner.data + offset, strides)
+
+    def _where(self, condition: Array, a: Array, b: Array) -> Array:
+        return self.lib.where(self.full((), condition) if type(condition) is bool else condition, a, b)
+
+    def within(self, x: Array, low: float, high: float) -> bool:
+        """It is taken on trust. If it is not so, the next read of any value raises."""
+        if x.size:
+            self.faults.watch(x, low, high)
+        return True
+
+    # CuPy wraps an index array that is out of range around, in silence. Here it reads zeros and writes nothing.
+
     def index(self, x: Array, *key: Any) -> Array:
-        self._check_bounds(x, key)
-        return x[key]
+        return self.where(self.faults.is_set, x.dtype.type(0), x[key]) if self._watch(x, key) else x[key]
 
     def store(self, x: Array, value: Array, *key: Any) -> None:
-        self._check_bounds(x, key)
+        if self._watch(x, key):
+            old = x[key]
+            new = self.empty(old.shape, old.dtype)
+            new[...] = value
+            value = self.where(self.faults.is_set, old, new)
         x[key] = value
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
@@ -37,18 +73,23 @@ class CuPyVocabulary(Vocabulary):
         super().add_at(wide, key, values.astype(wide.dtype))
         x[...] = wide.astype(x.dtype)
 
-    def _check_bounds(self, x: Array, key: tuple[Any, ...]) -> None:
-        """CuPy wraps an index array that is out of range around, in silence."""
-        arrays = [isinstance(part, self.lib.ndarray) for part in key]
+    def _watch(self, x: Array, key: Sequence[Any]) -> bool:
+        """Check the index arrays of a key. Returns whether it has any."""
+        kinds = [part.dtype.kind if isinstance(part, self.lib.ndarray) else "" for part in key]
+        if "i" not in kinds:
+            return False
         widths = [
-            part.ndim if is_array and part.dtype.kind == "b" else int(part is not None and part is not ...)
-            for part, is_array in zip(key, arrays, strict=True)
+            part.ndim if kind == "b" else int(part is not None and part is not ...)
+            for part, kind in zip(key, kinds, strict=True)
         ]
+        if sum(widths) > x.ndim:
+            raise IndexError(f"too many indices for a tensor of dimension {x.ndim}")
         axis = 0
-        for part, is_array, width in zip(key, arrays, widths, strict=True):
-            if is_array and part.dtype.kind == "i" and not self.within(part, -x.shape[axis], x.shape[axis] - 1):
-                raise IndexError(f"an index is out of bounds for dimension {axis} with size {x.shape[axis]}")
+        for part, kind, width in zip(key, kinds, widths, strict=True):
+            if kind == "i":
+                self.within(part, -x.shape[axis], x.shape[axis] - 1)
             axis += x.ndim - sum(widths) if part is ... else width
+        return True
 
 
 @cache

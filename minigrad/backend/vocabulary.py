@@ -132,8 +132,12 @@ class Vocabulary:
         return x.cumsum(axis=axis, dtype=wide).astype(x.dtype, copy=False)
 
     def within(self, x: Array, low: float, high: float) -> bool:
-        """Whether low <= x <= high everywhere. NaN is outside."""
-        return x.size == 0 or bool(low <= x.min() and x.max() <= high)
+        """Whether low <= x <= high everywhere, for a caller that raises if not. NaN is outside."""
+        raise NotImplementedError
+
+    def known_within(self, x: Array, low: float, high: float) -> bool:
+        """The same, for a caller that has a shortcut if so. It is False where finding out would mean waiting."""
+        return False
 
     # Shapes
 

@@ -1,7 +1,7 @@
-"""The back ends that PyTorch programs ask after. minigrad uses none of them."""
+"""The back ends that PyTorch programs ask after."""
 
-from minigrad.backends import cudnn, mps
+from minigrad.backends import cuda, cudnn, mps
 from minigrad.missing import module_getattr
 
-__all__ = ["cudnn", "mps"]
+__all__ = ["cuda", "cudnn", "mps"]
 __getattr__ = module_getattr(__name__)

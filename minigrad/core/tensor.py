@@ -12,14 +12,14 @@ import numpy as np
 
 from minigrad.backend import devices, dtypes
 from minigrad.core.backward import backward, check_like
-from minigrad.core.functions import creation, pointwise
+from minigrad.core.functions import creation, exchange, pointwise
 from minigrad.core.functions.arguments import array_of, axis_of
 from minigrad.core.graph import Node
 from minigrad.core.hooks import RemovableHandle
 from minigrad.core.methods import Methods
 from minigrad.core.printing import text_of
 from minigrad.core.size import Size
-from minigrad.core.variable import Variable, node_of, taken_out, wrap
+from minigrad.core.variable import Variable, node_of, taken_out, values_of, wrap
 
 
 class TensorClass(type):
@@ -278,8 +278,7 @@ class Tensor(Methods, metaclass=TensorClass):
     # Python's and NumPy's protocols
 
     def tolist(self) -> Any:
-        taken_out("tolist()", self)
-        return self._array.tolist()
+        return values_of(self, "tolist()").tolist()
 
     def __len__(self) -> int:
         if not self._array.ndim:
@@ -304,14 +303,12 @@ class Tensor(Methods, metaclass=TensorClass):
         if self._array.size != 1:
             amount = "more than one value" if self._array.size else "no values"
             raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous. Use any() or all().")
-        taken_out("a test", self)
-        return bool(self._array.item())
+        return bool(values_of(self, "a test").item())
 
     def _scalar(self) -> Any:
         if self._array.size != 1:
             raise ValueError("only one element tensors can be converted to Python scalars")
-        taken_out("a conversion to a Python number", self)
-        return self._array.item()
+        return values_of(self, "a conversion to a Python number").item()
 
     def __float__(self) -> float:
         return float(self._scalar())
@@ -329,6 +326,19 @@ class Tensor(Methods, metaclass=TensorClass):
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
         return creation.from_numpy(array.astype(np.uint8) if array.dtype == bool else array)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return exchange.lent(self).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """What lets `cupy.asarray(tensor)` share the memory."""
+        if not self.is_cuda:
+            raise AttributeError("a tensor on the CPU has no __cuda_array_interface__. Use cuda() first.")
+        return exchange.lent(self).__cuda_array_interface__
 
     def __repr__(self) -> str:
         taken_out("printing", self)

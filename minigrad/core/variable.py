@@ -124,6 +124,13 @@ def taken_out(how: str, tensor: Variable, result: Any = None) -> Any:
     return result
 
 
+def values_of(tensor: Variable, how: str) -> Array:
+    """A tensor's values in a NumPy array, on their way to Python. This is where a program waits for the GPU."""
+    if watching:
+        tell("taken_out", how, tensor, None)
+    return VOCABULARIES[type(tensor._array)].to_numpy(tensor._array)
+
+
 def named(result: Tensor, label: str) -> Tensor:
     """Give a new result's node the name that PyTorch prints for it."""
     if result._node is not None:

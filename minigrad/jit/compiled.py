@@ -10,6 +10,7 @@ from types import MethodType
 from typing import Any
 
 from minigrad.autograd.sites import definition_of, here
+from minigrad.backend import gpu
 from minigrad.core.observer import watching
 from minigrad.jit.reach import Reach, Refusal
 from minigrad.jit.recording import Recording
@@ -71,7 +72,7 @@ class Compiled:
         return sum(version.executable.runs for version in self.versions)
 
     def _snapshot(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Snapshot:
-        if not runtime.is_available():
+        if not (runtime.is_available() or gpu.is_available()):
             raise Refusal("native code cannot run here")
         try:
             return Snapshot(self.reach, self.function, args, kwargs)
@@ -150,8 +151,8 @@ class Compiled:
 
     def __str__(self) -> str:
         parts = [
-            f"{self._name}({version.given}), replayed {version.executable.runs:,} times, in "
-            f"{version.executable.memory:,} bytes of its own:\n{version.listing}"
+            f"{self._name}({version.given}), replayed {version.executable.runs:,} times, {version.executable}:"
+            f"\n{version.listing}"
             for version in self.versions
         ]
         if self.refusal:

@@ -9,21 +9,27 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.backend.aliasing import bounds
 from minigrad.backend.cpu import CPU
+from minigrad.backend.threads import get_num_threads
+from minigrad.backend.vocabulary import Vocabulary
 from minigrad.jit.reach import Refusal
-from minigrad.jit.recording import ARGUMENT, DRAW, KERNEL, STORE, UPDATE, WITHIN, Event, Memory, View
-from minigrad.kernels.executable import compact
+from minigrad.jit.recording import ARGUMENT, DRAW, KERNEL, STORE, UPDATE, WITHIN, Event, Memory, View, significant
+from minigrad.kernels import runtime
+from minigrad.kernels.executable import Executable
+from minigrad.kernels.outside import compact
+from minigrad.kernels.schedule import may_fail, schedule
 from minigrad.kernels.tracer import TYPES, Buffer, Traced, Untraceable, view_at
 from minigrad.kernels.whole import Native, Number, Outside, WholeProgram
-
-
-def _significant(array: Any) -> list[int]:
-    return [stride for stride, length in zip(array.strides, array.shape, strict=True) if length > 1]
 
 
 def _is_as_before(expected: bool, *args: Any) -> None:
     if CPU.within(*args) != expected:
         raise ValueError
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 def _name_of(kernel: Any) -> str:
@@ -32,9 +38,11 @@ def _name_of(kernel: Any) -> str:
 
 
 class Lowering:
-    def __init__(self) -> None:
-        self.program = WholeProgram()
-        self.xp = Native(self.program)
+    library = "NumPy"
+
+    def __init__(self, xp: Native | None = None) -> None:
+        self.xp = xp or Native(WholeProgram())
+        self.program = self.xp.program
         self.homes: dict[Memory, tuple[Buffer, int]] = {}  # with the offset there of the memory's array
         self.taken: set[Buffer] = set()
         self.numbers: dict[str, Traced] = {}  # by the expression that reads each
@@ -43,20 +51,26 @@ class Lowering:
     def buffer_of(self, memory: Memory) -> Buffer:
         if memory not in self.homes:
             is_argument = memory.kind == ARGUMENT
-            self.homes[memory] = Buffer(memory.kind, memory.array if is_argument else memory.first_values), 0
+            self.homes[memory] = (
+                Buffer(memory.kind, self.layout_of(memory.array) if is_argument else memory.first_values),
+                0,
+            )
         return self.homes[memory][0]
+
+    def layout_of(self, array: Any) -> np.ndarray:
+        return array
 
     def traced(self, view: Any) -> Any:
         if not isinstance(view, View):
             return view
         memory, array = view
         buffer = self.buffer_of(memory)
-        offset = self.homes[memory][1] + CPU.address(array) - CPU.address(memory.array)
+        offset = self.homes[memory][1] + memory.xp.address(array) - memory.xp.address(memory.array)
         return Traced(self.program, buffer, view_at(buffer.array, offset, array.shape, array.strides, array.dtype))
 
     def _room_like(self, array: np.ndarray) -> Traced:
         """With the array's very strides, whatever they are."""
-        low, high = np.lib.array_utils.byte_bounds(array)
+        low, high = bounds(array)
         room = self.program.room((max(high - low, 0) // array.itemsize,), array.dtype)
         self.taken.add(room.buffer)
         layout = CPU.address(array) - low, array.shape, array.strides, array.dtype
@@ -68,9 +82,7 @@ class Lowering:
         try:
             target[...] = source
         except Untraceable:
-            self.program.steps.append(
-                Outside(np.asarray, [source], [target], f"it copies {source.dtype}", may_fail=False)
-            )
+            self.program.steps.append(Outside(_itself, [source], [target], f"it copies {source.dtype}", may_fail=False))
 
     def _settle(self, view: View, value: Traced | None, fresh: set[Buffer]) -> Traced:
         """Give a new array its home: where its value is, if that is room of the same layout that nothing else has."""
@@ -79,9 +91,9 @@ class Lowering:
             value is None
             or value.buffer not in fresh
             or value.buffer in self.taken
-            or _significant(value) != _significant(array)
+            or significant(value) != significant(array)
         ):
-            home = self._room_like(array)
+            home = self._room_like(self.layout_of(array))
             if value is not None:
                 self._copy(home, value)
             value = home
@@ -104,9 +116,7 @@ class Lowering:
         if event.kind == STORE:
             self._editable(event.args[0])
         args, steps = list(map(self.traced, event.args)), self.program.steps
-        views = [each for each in (*event.args, *event.results) if isinstance(each, View)]
-        odd = sorted({str(view.array.dtype) for view in views if view.array.dtype not in TYPES})
-        start, why = len(steps), f"{' and '.join(odd)} has no native code" if odd else ""
+        start, why = len(steps), self._why_outside(event)
         if event.kind == DRAW:
             outs = [self._settle(event.results[0], None, set())]
             steps.append(
@@ -114,8 +124,6 @@ class Lowering:
             )
             self.draws[steps[-1]] = event.owner  # type: ignore[index]
             return
-        if not why and getattr(event.owner, "is_users", False):
-            why = f"{_name_of(event.owner)} is the user's own"
         if not why:
             try:
                 self._natively(event, args)
@@ -124,12 +132,18 @@ class Lowering:
                 del steps[start:]
                 why = f"{_name_of(event.owner) if event.kind == KERNEL else 'indexing'} has no native code for this"
         if event.kind == STORE:
-            steps.append(Outside(CPU.store, args, [], why, edits=[args[0].buffer]))
+            steps.append(Outside(event.owner.store, args, [], why, edits=[args[0].buffer]))
         elif event.kind == WITHIN:
             steps.append(Outside(partial(_is_as_before, event.results[0]), args, [], why))
         else:
             outs = [view and self._settle(view, None, set()) for view in event.results]
             steps.append(Outside(partial(_call, event.owner), args, outs, why))
+
+    def _why_outside(self, event: Event) -> str:
+        views = [each for each in (*event.args, *event.results) if isinstance(each, View)]
+        if odd := sorted({str(view.array.dtype) for view in views if view.array.dtype not in TYPES}):
+            return f"{' and '.join(odd)} has no native code"
+        return f"{_name_of(event.owner)} is the user's own" if getattr(event.owner, "is_users", False) else ""
 
     def _natively(self, event: Event, args: list[Any]) -> None:
         if event.kind == STORE:
@@ -143,7 +157,9 @@ class Lowering:
             )
         else:
             start = len(self.program.steps)
-            returned = event.owner.function(*[self.xp if i == 0 and arg is CPU else arg for i, arg in enumerate(args)])
+            returned = event.owner.function(
+                *[self.xp if i == 0 and isinstance(arg, Vocabulary) else arg for i, arg in enumerate(args)]
+            )
             pairs = list(zip(event.results, returned if type(returned) is tuple else (returned,), strict=True))
             for view, value in pairs:
                 if view and (
@@ -176,13 +192,7 @@ class Lowering:
             alike[taken].append(member)
         for same in alike.values():
             counts = [self._editable(state["step"]) for _, _, state in same if "step" in state]
-            step: Any = 2  # any but the first
-            if counts:
-                agree = reduce(operator.and_, [count == counts[0] for count in counts])
-                self.program.require(agree, "the parameters have taken equally many steps")
-                step = Number(self.program, (counts[0].astype(np.float64) + 1).buffer)
-                for count in counts:
-                    count[...] = step.as_array()
+            step = self._counted(counts) if counts else 2  # any but the first
             rule, rates, *settings = optimizer._formula(group, step, lambda number: number)
             for param, grad, state in same:
                 p, kinds = (
@@ -194,15 +204,41 @@ class Lowering:
                     for kind in kinds:  # as in eager mode, state that has decayed to denormal numbers becomes 0
                         kind[...] = self.xp.where(abs(kind) < np.finfo(kind.dtype).tiny, 0.0, kind)
 
+    def _counted(self, counts: list[Traced]) -> Any:
+        """Advance the parameters' counts of steps, and give the new count."""
+        agree = reduce(operator.and_, [count == counts[0] for count in counts])
+        self.program.require(agree, "the parameters have taken equally many steps")
+        step = Number(self.program, (counts[0].astype(np.float64) + 1).buffer)
+        for count in counts:
+            count[...] = step.as_array()
+        return step
+
+    def _fresh_like(self, view: View) -> np.ndarray:
+        return np.empty_like(view.array, order="C" if 0 in view.array.strides else "K")
+
     def output(self, view: View) -> tuple[Buffer, np.ndarray]:
         """Have the program leave a value in an array of the caller's. Gives its buffer, and an array of its layout."""
-        value, like = self.traced(view), np.empty_like(view.array, order="C" if 0 in view.array.strides else "K")
-        is_whole = value.buffer.array.nbytes == like.nbytes and _significant(value) == _significant(like)
+        value, like = self.traced(view), self._fresh_like(view)
+        is_whole = value.buffer.array.nbytes == like.nbytes and significant(value) == significant(like)
         if value.buffer.origin != "room" or not is_whole:
             self._copy(target := self._room_like(like), value)
             value = target
         value.buffer.origin = "argument"
         return value.buffer, like
+
+    def stages(self) -> list[Any]:
+        return schedule(self.program.steps)
+
+    def executable(
+        self, stages: list[Any], arrays: dict[Buffer, np.ndarray], numbers: list[Buffer], kept: set[Buffer]
+    ) -> Any:
+        """`kept` are the arrays that were there before the call."""
+        if not runtime.is_available():
+            raise Refusal("native code cannot run here")
+        return Executable(stages, arrays, numbers, get_num_threads())
+
+    def may_stop(self, stage: Any) -> bool:
+        return may_fail(stage)
 
 
 def _call(kernel: Any, *args: Any) -> Any:

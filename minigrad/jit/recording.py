@@ -15,12 +15,15 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from minigrad.autograd.sites import Site, is_engine
+from minigrad.backend.aliasing import bounds, root_of
 from minigrad.backend.cpu import CPU
+from minigrad.backend.devices import vocabulary_of
+from minigrad.backend.faults import Faults
 from minigrad.backend.generator import Stream
-from minigrad.backend.vocabulary import Vocabulary
+from minigrad.backend.gpu import CuPyVocabulary
+from minigrad.backend.vocabulary import Array, Vocabulary
 from minigrad.core.graph import Node, clock
 from minigrad.core.observer import Observer
 from minigrad.core.tensor import Tensor
@@ -33,29 +36,36 @@ from minigrad.ops import Operation
 from minigrad.optim.packed import PackedOptimizer
 
 KERNEL, STORE, WITHIN, DRAW, UPDATE = "kernel", "store", "within", "draw", "update"
+CHECK, UPLOAD = "check", "upload"  # on the GPU: a range check whose answer comes later, and a copy from the host
 ARGUMENT, CONSTANT, MADE = "argument", "constant", "made"
 MOST_EVENTS = 5000
 _DRAWS = ("words", "uniform", "normal", "integers", "bernoulli")
-_VIEWS = {"view", "reshape", "transpose", "swapaxes"}
+_VIEWS = {"view", "reshape", "transpose", "swapaxes", "__getitem__", "__len__", "broadcast_to"}
+_GPU_LIBRARIES = {"cupy", "cupyx", "cupy_backends", "cuda"}
 _STREAM_FILE = Stream.words.__code__.co_filename
 
 
 class Memory:
     """The memory of one array. An argument's is new in every run, and a constant's never is."""
 
-    def __init__(self, kind: str, array: np.ndarray) -> None:
-        self.kind, self.array, self.bounds = kind, array, byte_bounds(array)
-        self.first_values = array.copy("K") if kind == CONSTANT else None
+    def __init__(self, kind: str, array: Array) -> None:
+        self.kind, self.array, self.bounds = kind, array, bounds(array)
+        self.xp, self.first_values = vocabulary_of(array), None
+        if kind == CONSTANT:
+            self.first_values = array.copy("K") if self.xp is CPU else array.get(order="A")
         self.is_live, self.is_used, self.is_edited = kind != CONSTANT, False, False
 
-    def holds(self, array: np.ndarray) -> bool:
-        low, high = byte_bounds(array)
+    def overlaps(self, other: Memory) -> bool:
+        return self.xp is other.xp and max(self.bounds[0], other.bounds[0]) < min(self.bounds[1], other.bounds[1])
+
+    def holds(self, array: Array) -> bool:
+        low, high = bounds(array)
         return self.bounds[0] <= low and high <= self.bounds[1]
 
 
 class View(NamedTuple):
     memory: Memory
-    array: np.ndarray
+    array: Array
 
 
 class Event(NamedTuple):
@@ -66,10 +76,17 @@ class Event(NamedTuple):
     name: str
 
 
-def _root(array: np.ndarray) -> np.ndarray:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
+def significant(array: Array) -> list[int]:
+    """The strides that are ever taken."""
+    return [stride for stride, length in zip(array.strides, array.shape, strict=True) if length > 1 and array.size]
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or (type(value).__module__, type(value).__name__) == ("cupy", "ndarray")
+
+
+def is_on_gpu(values: Sequence[Any]) -> bool:
+    return any(isinstance(each, View) and each.memory.xp is not CPU for each in values)
 
 
 def _users_site(frame: FrameType | None) -> Site | None:
@@ -94,6 +111,9 @@ class Recording(Observer):
         self.kinds = {
             Kernel._interpret.__code__: KERNEL,
             Vocabulary.store.__code__: STORE,
+            CuPyVocabulary.store.__code__: STORE,
+            CuPyVocabulary.from_numpy.__code__: UPLOAD,
+            Faults.watch.__code__: CHECK,
             type(CPU).within.__code__: WITHIN,
             PackedOptimizer._step.__code__: UPDATE,
             **{getattr(Stream, name).__code__: DRAW for name in _DRAWS},
@@ -121,13 +141,13 @@ class Recording(Observer):
 
     # Memory
 
-    def _register(self, kind: str, array: np.ndarray) -> View:
+    def _register(self, kind: str, array: Array) -> View:
         view = self.views[id(array)] = View(Memory(kind, array), array)
-        self.by_root[id(_root(array))].append(view.memory)
+        self.by_root[id(root_of(array))].append(view.memory)
         return view
 
-    def known(self, array: np.ndarray) -> View | None:
-        if id(array) not in self.views and (memories := self.by_root.get(id(_root(array)))):
+    def known(self, array: Array) -> View | None:
+        if id(array) not in self.views and (memories := self.by_root.get(id(root_of(array)))):
             around = [memory for memory in memories if memory.holds(array)]
             if len(around) != 1 and array.size:
                 self.refuse("it is not clear which tensor an array is a part of")
@@ -136,22 +156,22 @@ class Recording(Observer):
 
     def view_of(self, value: Any) -> Any:
         """An array that has not been seen was made from Python's values, which the guards hold fixed."""
-        if not isinstance(value, np.ndarray):
+        if not _is_array(value):
             return value
         if self.known(value) is None:
-            root = _root(value)
-            if root.copy("K").strides != root.strides and root.size > 1:
+            root = root_of(value)
+            self.views[id(value)] = View(memory := self._register(CONSTANT, root).memory, value)
+            if significant(memory.first_values) != significant(root):
                 self.refuse("it uses an array whose memory cannot be followed")
-            self.views[id(value)] = View(self._register(CONSTANT, root).memory, value)
         self.views[id(value)].memory.is_used = True
         return self.views[id(value)]
 
     def check_not_numpys(self, view: View) -> None:
         outside = self.snapshot.arrays if self.snapshot and view.memory.kind == CONSTANT else ()
-        if any(np.may_share_memory(view.array, each) for each in outside):
+        if view.memory.xp is CPU and any(np.may_share_memory(view.array, each) for each in outside):
             self.refuse("it edits or returns a NumPy array from outside. Make that a tensor outside the function")
 
-    def is_live(self, array: np.ndarray) -> bool:
+    def is_live(self, array: Array) -> bool:
         view = self.known(array)
         return view is not None and view.memory.is_live
 
@@ -166,13 +186,16 @@ class Recording(Observer):
             self._called(frame)
         elif event == "c_call":
             owner = getattr(arg, "__self__", None)
-            if isinstance(owner, np.ndarray) and arg.__name__ not in _VIEWS and self.is_live(owner):
-                if not (arg.__name__ == "item" and self.returned_item is not None):
-                    self.refuse(f"it reads a tensor's values, through {arg.__name__}()", frame)
+            if _is_array(owner) and arg.__name__ not in _VIEWS and self.is_live(owner):
+                self._read(arg.__name__, frame)
             elif is_users(frame) and not is_pure(arg):
                 self.refuse(f"it calls {arg.__qualname__}()", frame)
         elif event == "return" and frame.f_code is wrap.__code__:
             self.tensors[id(arg)] = arg
+
+    def _read(self, how: str, frame: FrameType) -> None:
+        if not (how in ("item", "get") and self.returned_item is not None):
+            self.refuse(f"it reads a tensor's values, through {how}()", frame)
 
     def _called(self, frame: FrameType) -> None:
         code, module = frame.f_code, frame.f_globals.get("__name__") or ""
@@ -182,6 +205,13 @@ class Recording(Observer):
                 self._begin(self.kinds[code], frame.f_locals, code)
         elif code.co_name == "__del__":
             self.inside, self.event = frame, None
+        elif package_of(module) in _GPU_LIBRARIES:
+            self.inside, self.event = frame, None
+            given = [each for value in frame.f_locals.values() for each in (value if type(value) is tuple else [value])]
+            if frame.f_back and is_users(frame.f_back):
+                self.refuse(f"it calls {module}.{code.co_qualname}()", frame.f_back)
+            elif code.co_name not in _VIEWS and any(_is_array(each) and self.is_live(each) for each in given):
+                self._read(code.co_name, frame.f_back or frame)
         elif is_users(frame):
             self.reach.note(frame)
             self.codes.add(code)
@@ -206,7 +236,7 @@ class Recording(Observer):
             args[0].memory.is_live = args[0].memory.is_edited = True
             self.check_not_numpys(args[0])
         is_fixed = not any(isinstance(arg, View) and arg.memory.is_live for arg in args)
-        if kind == DRAW or not is_fixed or (kind == KERNEL and owner.is_users):
+        if kind in (DRAW, CHECK) or not is_fixed or (kind == KERNEL and owner.is_users):
             self.event = Event(kind, owner, args, [], name)
 
     def _end(self, returned: Any) -> None:
@@ -215,15 +245,17 @@ class Recording(Observer):
             return
         if len(self.events) == MOST_EVENTS:
             self.refuse(f"it has more than {MOST_EVENTS:,} operations")
-        if event.kind == WITHIN:
-            event.results.append(bool(returned))
+        if event.kind in (WITHIN, CHECK):
+            event.results.append(returned)
         elif event.kind != STORE:
             for result in returned if type(returned) is tuple else (returned,):
-                if type(result) is not np.ndarray:
-                    self.refuse("an operation raised, or gave something else than an array on the CPU")
+                if not _is_array(result):
+                    self.refuse("an operation raised, or gave something else than an array")
                     return
+                if isinstance(result, np.ndarray) and is_on_gpu(event.args):
+                    self.refuse("it copies a tensor from the GPU to the CPU")
                 sources = [
-                    arg.memory for arg in event.args if isinstance(arg, View) and _root(arg.array) is _root(result)
+                    arg.memory for arg in event.args if isinstance(arg, View) and root_of(arg.array) is root_of(result)
                 ]
                 if sources:
                     around = [memory for memory in sources if memory.holds(result)]
@@ -238,8 +270,13 @@ class Recording(Observer):
         states = [optimizer.state.get(param, {}) for param in params]
         if not self.snapshot or id(group) not in self.snapshot.numbers or len(set(params)) < len(params):
             self.refusal = Refusal("its optimizer is made inside it, or lists a parameter twice")
-        elif not all(isinstance(state.get(name), Tensor) for state in states for name in names):
-            self.refusal = Refusal("the optimizer has only just made its state", is_quiet=True)
+        elif not all(
+            isinstance(kind := state.get(name), Tensor)
+            and (name == "step" or (kind.dtype, kind.device) == (p.dtype, p.device))
+            for p, state in zip(params, states, strict=True)
+            for name in names
+        ):
+            self.refusal = Refusal("the optimizer has only just made or converted its state", is_quiet=True)
         else:
             members = []
             for param, state in zip(params, states, strict=True):
@@ -282,7 +319,7 @@ class Recording(Observer):
 
     def taken_out(self, how: str, tensor: Tensor, result: Tensor | None) -> None:
         self.check_known((tensor,))
-        if result is None and not self.inside and type(tensor._array) is np.ndarray and self.is_live(tensor._array):
+        if result is None and not self.inside and self.is_live(tensor._array):
             if how == "item()" and self._is_returning(sys._getframe(4)):
                 self.returned_item = tensor
             else:

@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backend.cpu import quiet
-from minigrad.backend.threads import get_num_threads
+from minigrad.backend.cpu import CPU, quiet
+from minigrad.backend.devices import vocabulary_of
 from minigrad.core.backward import ancestry
 from minigrad.core.graph import Node, clock
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of, wrap
+from minigrad.jit.gpu_lowering import GpuLowering
 from minigrad.jit.lowering import Lowering
 from minigrad.jit.reach import Refusal
 from minigrad.jit.recording import ARGUMENT, Memory, Recording
 from minigrad.jit.snapshot import ABSENT, PLAIN_VALUES, Held, Snapshot, key_of, refusal_about
-from minigrad.kernels.executable import Executable
 from minigrad.kernels.listing import listing_of
-from minigrad.kernels.schedule import may_fail, schedule
 from minigrad.kernels.tracer import Buffer
 
 MISS: Any = object()
@@ -48,7 +47,7 @@ def _leads_to_a_leaf(node: Node) -> bool:
 class Replay:
     """`call(args, kwargs)` gives the function's result, or MISS with nothing changed."""
 
-    def __init__(self, call: Callable[..., Any], executable: Executable, listing: str, given: str) -> None:
+    def __init__(self, call: Callable[..., Any], executable: Any, listing: str, given: str) -> None:
         self.call, self.executable, self.listing, self.given = call, executable, listing, given
 
 
@@ -58,7 +57,10 @@ def replay_of(snapshot: Snapshot, recording: Recording, result: Any) -> Replay:
 
 class _Writer:
     def __init__(self, snapshot: Snapshot, recording: Recording) -> None:
-        self.snapshot, self.recording, self.lowering = snapshot, recording, Lowering()
+        self.snapshot, self.recording = snapshot, recording
+        devices = {view.memory.xp for view in recording.views.values()} - {CPU}
+        self.xp = devices.pop() if devices else CPU
+        self.lowering = Lowering() if self.xp is CPU else GpuLowering(self.xp)
         self.before: list[str] = []
         self.after: list[str] = []
         self.outputs: dict[Buffer, tuple[str, np.ndarray]] = {}
@@ -179,7 +181,7 @@ class _Writer:
             inputs[buffer], self.names[buffer] = (f"a{held.variable}", held.array), held.path
             if memory.is_edited:
                 for other in memories.values():
-                    if other is not memory and np.may_share_memory(other.array, memory.array):
+                    if other is not memory and other.overlaps(memory):
                         raise refusal_about(
                             self.snapshot.reach, held.path, "is edited, and shares its memory with another tensor"
                         )
@@ -191,7 +193,7 @@ class _Writer:
 
     def _undoing(self, stages: list[Any], arrays: dict[Buffer, tuple[str, np.ndarray]]) -> list[str]:
         """Have whatever is changed before the last check kept, and give the lines that put it back."""
-        early = stages[: max((i for i, stage in enumerate(stages) if may_fail(stage)), default=0)]
+        early = stages[: max((i for i, stage in enumerate(stages) if self.lowering.may_stop(stage)), default=0)]
         lasting = (arrays.keys() - self.outputs.keys()) | self.reused
         edited = [arrays[each][0] for each in lasting & {buffer for stage in early for buffer in stage.writes}]
         streams = {
@@ -209,7 +211,7 @@ class _Writer:
         returned = (
             self._spelt(result)
             if recording.returned_item is None
-            else f"{self._spelt(recording.returned_item)}._array.item()"
+            else f"to_numpy({self._spelt(recording.returned_item)}._array).item()"
         )
         for held in snapshot.held.values():
             if held.owner is None:  # eager mode may move an optimizer's state, to no effect
@@ -218,16 +220,21 @@ class _Writer:
             raise recording.refusal
         needed = list(filter(self._is_needed, snapshot.held.values()))
         fetches, inputs = self._inputs(needed)
-        arrays, stages = inputs | self.outputs, schedule(lowering.program.steps)
+        arrays, stages = inputs | self.outputs, lowering.stages()
         read = {buffer for stage in stages for buffer in stage.reads}
         numbers = {expression: each.buffer for expression, each in lowering.numbers.items() if each.buffer in read}
-        executable = Executable(
-            stages, {each: like for each, (_, like) in arrays.items()}, [*numbers.values()], get_num_threads()
-        )
+        layouts = {each: lowering.layout_of(like) for each, (_, like) in arrays.items()}
+        executable = lowering.executable(stages, layouts, [*numbers.values()], set(inputs))
         undoing = self._undoing(stages, arrays)
 
         guards = [*snapshot.lines, *(line for held in needed for line in held.lines), *fetches]
-        guards += [f"n{i} = {expression}" for i, expression in enumerate(numbers)] + self.before
+        guards += [f"n{i} = {expression}" for i, expression in enumerate(numbers)]
+        guards += [
+            f"if {'not ' * lowering.program.assumed[each.buffer]}{expression}: return MISS"
+            for expression, each in lowering.numbers.items()
+            if each.buffer in lowering.program.assumed
+        ]
+        guards += self.before
         passed = ", ".join([*(name for name, _ in arrays.values()), *(f"n{i}" for i in range(len(numbers)))])
         lines = [
             "def call(args, kwargs):",
@@ -251,11 +258,16 @@ class _Writer:
             "references": getrefcount,
             "wrap": wrap,
         }
-        scope |= {"empty": np.empty, "empty_like": np.empty_like, "run": executable.run, "executable": executable}
+        scope |= {"empty": self.xp.empty, "empty_like": np.empty_like, "run": executable.run, "executable": executable}
+        scope["to_numpy"] = (
+            recording.returned_item is not None and vocabulary_of(recording.returned_item._array).to_numpy
+        )
         exec(code, scope)
         self.names |= {
             buffer: expression.partition("[")[2].replace("'", "").replace("]", "", 1)
             for expression, buffer in numbers.items()
         }
         given = ", ".join(f"{held.array.dtype} {held.array.shape}" for held in needed if held.is_argument)
-        return Replay(scope.pop("call"), executable, listing_of(stages, executable.tasks, self.names), given)
+        return Replay(
+            scope.pop("call"), executable, listing_of(stages, executable.tasks, self.names, lowering.library), given
+        )

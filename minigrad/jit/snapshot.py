@@ -32,7 +32,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minigrad.autograd.sites import is_engine
-from minigrad.backend import devices, dtypes, threads
+from minigrad.backend import cublas, devices, dtypes, threads
 from minigrad.core.grad_mode import mode
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of
@@ -55,6 +55,7 @@ _FIXED = (
     np.ufunc, type(np.sum), operator.itemgetter, MethodDescriptorType,
     WrapperDescriptorType, MemberDescriptorType, GetSetDescriptorType,
 )  # fmt: skip
+_MODES = (mode, "enabled"), (mode, "inference"), (dtypes, "_default"), (threads, "requested"), (cublas, "precision")
 _CONTAINERS = (list, tuple, deque, dict)
 _IS_IN_C = 1 << 8  # the flag of a type that cannot be edited
 
@@ -92,7 +93,7 @@ class Snapshot:
         self.variables: dict[int, tuple[str, Any]] = {}
         self.codes: set[CodeType] = set()
 
-        for owner, name in ((mode, "enabled"), (mode, "inference"), (dtypes, "_default"), (threads, "requested")):
+        for owner, name in _MODES:
             self._identical(getattr(owner, name), f"{self.constant(owner)}.{name}", "a mode of minigrad: " + name)
         self.walk(function, self.constant(function), "the function")
         for module_globals, names in reach.codes.values():
@@ -336,11 +337,13 @@ class Snapshot:
     # Tensors
 
     def _hold(self, tensor: Tensor, expression: str, path: str, is_argument: bool) -> Held:
-        if type(tensor._array) is not np.ndarray:
-            raise self._refusal(path, "is on the GPU, for which nothing is compiled yet")
         held = self.held[id(tensor)] = Held(tensor, self._variable(tensor, expression), path, is_argument)
         array = tensor._array
-        self._fact(path, id(tensor), (array.shape, array.strides, array.dtype, held.node is None, held.grad is None))
+        self._fact(
+            path,
+            id(tensor),
+            (type(array), array.shape, array.strides, array.dtype, held.node is None, held.grad is None),
+        )
         return held
 
     def _tensor(self, tensor: Tensor, expression: str, path: str, is_argument: bool) -> None:

@@ -120,8 +120,7 @@ class _Emitter:
         return self.data[buffer]
 
     def _loop(self, loop: Loop) -> None:
-        stored = [each.buffer for each in loop.operands() if each.buffer not in loop.unstored]
-        write_loop(self.code, loop, {buffer: self._data(buffer) for buffer in stored})
+        write_loop(self.code, loop, {each.buffer: self._data(each.buffer) for each in loop.stored()})
 
     def _result(self) -> str:
         if type(self.program.result) is not tuple:

@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
-from minigrad.backend.cpu import CPU, quiet
+from minigrad.backend.aliasing import bounds
+from minigrad.backend.cpu import CPU
 from minigrad.kernels import driver, runtime
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.ir import Writer
 from minigrad.kernels.loops import write_loop
+from minigrad.kernels.outside import bound
 from minigrad.kernels.products import ProductWriter
 from minigrad.kernels.schedule import ALIGNMENT, Multiplication, buffers_of, plan_memory
-from minigrad.kernels.tracer import Buffer, Traced, view_at
+from minigrad.kernels.tracer import Buffer
 from minigrad.kernels.whole import Outside
 
 SHARED_FROM = 200_000  # elements times weight; a smaller loop is not worth a second thread
@@ -96,38 +96,6 @@ def _aligned(size: int) -> np.ndarray:
     return memory[-CPU.address(memory) % ALIGNMENT :][:size]
 
 
-def compact(array: Any) -> Any:
-    """Without the repeats of a broadcast."""
-    return array[(*[slice(None) if stride else slice(1) for stride in array.strides], ...)]
-
-
-def _call_outside(step: Outside, inputs: list[Any], outs: list[Any], *arguments: Any) -> bool:
-    def resolved(each: Any) -> Any:
-        return each(arguments) if type(each) is _ArgumentView else each
-
-    try:
-        results = quiet().run(step.function, *map(resolved, inputs))
-    except Exception:  # the run is undone, and the function then runs eagerly and reports it
-        return False
-    for out, result in zip(map(resolved, outs), results if type(results) is tuple else (results,), strict=False):
-        if out is not None:
-            if out.shape != result.shape:
-                return False
-            if 0 in out.strides:
-                out, result = compact(out), result[tuple(map(slice, compact(out).shape))]
-            out[...] = result
-    return True
-
-
-class _ArgumentView:
-    def __init__(self, position: int, operand: Traced, is_whole: bool) -> None:
-        self.position, self.is_whole = position, is_whole
-        self.layout = operand.place(operand.shape)[0], operand.shape, operand.strides, operand.dtype
-
-    def __call__(self, arguments: Sequence[Any]) -> Any:
-        return arguments[self.position] if self.is_whole else view_at(arguments[self.position], *self.layout)
-
-
 class Executable:
     """`run(*arrays, *numbers)`. Each of `arguments` is a buffer, with an array of the layout that it must have."""
 
@@ -150,22 +118,10 @@ class Executable:
         self.kept: list[Any] = [list(code.values()), list(homes.values()), scratch]
         cells = self._table([0] * len(arguments) + [*map(CPU.address, homes.values()), CPU.address(scratch), pitch])
 
-        def operand(each: Any) -> Any:
-            if not isinstance(each, Traced):
-                return each
-            if each.buffer in homes:
-                return view_at(homes[each.buffer], each.place(each.shape)[0], each.shape, each.strides, each.dtype)
-            like = arguments[each.buffer]
-            is_whole = (each.place(each.shape)[0], each.shape, each.strides) == (0, like.shape, like.strides)
-            return _ArgumentView(places[each.buffer], each, is_whole and each.dtype == like.dtype)
-
         entries: list[int] = []
         for stage, tasks in zip(stages, self.tasks, strict=True):
             if isinstance(stage, Outside):
-                blank = Outside(stage.function, (), (), "")  # holding the step would hold the trace's arrays
-                self.kept.append(
-                    partial(_call_outside, blank, [*map(operand, stage.inputs)], [*map(operand, stage.outs)])
-                )
+                self.kept.append(bound(stage, homes, arguments))
                 entries += id(self.kept[-1]), 0, 0
             else:
                 words = [word for each, at in buffers_of(stage).items() for word in (cells + 8 * places[each], at)]
@@ -191,11 +147,14 @@ class Executable:
         return CPU.address(self.kept[-1])
 
     def _layout(self, like: np.ndarray, is_edited: bool) -> int:
-        low, high = (end - CPU.address(like) for end in byte_bounds(like))
+        low, high = (end - CPU.address(like) for end in bounds(like))
         self.kept.append(like.dtype)
         flags = runtime.ALIGNED | runtime.WRITEABLE * is_edited
         pairs = [each for pair in zip(like.shape, like.strides, strict=True) for each in pair]
         return self._table([id(like.dtype), like.ndim, flags, low, high if like.size else low, *pairs])
+
+    def __str__(self) -> str:
+        return f"in {self.memory:,} bytes of its own"
 
     @property
     def runs(self) -> int:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from minigrad.kernels.tracer import EXACT, Buffer, Map, Step, Traced
 
+Level: TypeAlias = tuple[int, list[int]]  # of a nest of loops: a length, and each operand's stride
+
+START = {"add": 0, "maximum": -math.inf, "minimum": math.inf, "bitwise_and": 1, "bitwise_or": 0}  # of each fold
 LONGEST_LOOP = 200  # in weight; LLVM takes more than linear time over one body
 
 
@@ -37,6 +41,24 @@ class Loop:
 
     def operands(self) -> list[Traced]:
         return [each for step in self.maps for each in (step.out, *step.inputs)]
+
+    def stored(self) -> list[Traced]:
+        """The operands that are in memory, each once."""
+        return list({id(each): each for each in self.operands() if each.buffer not in self.unstored}.values())
+
+    def levels(self, operands: Sequence[Traced], shape: Sequence[int]) -> list[Level]:
+        """The nest for a part of this loop that has the given shape: outermost first, and merged where they can be."""
+        strides = [each.place(self.shape)[1] for each in operands]
+        first = self.maps[0]
+        leading = (first.inputs[0] if first.folds else first.out).place(self.shape)[1]
+        levels: list[Level] = []
+        for axis in sorted(range(len(shape)), key=lambda axis: (leading[axis] != 0, -abs(leading[axis]))):
+            length, steps = shape[axis], [each[axis] for each in strides]
+            if levels and levels[-1][1] == [step * length for step in steps]:
+                levels[-1] = (levels[-1][0] * length, steps)
+            elif length > 1:
+                levels.append((length, steps))
+        return levels or [(1, [0] * len(operands))]
 
     def admits(self, other: Loop) -> bool:
         """Whether the two can be one: both must see alike each buffer that either writes, and read no total."""

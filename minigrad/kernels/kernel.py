@@ -11,6 +11,7 @@ import numpy as np
 from minigrad.backend.cpu import quiet
 from minigrad.backend.vocabulary import Vocabulary
 from minigrad.kernels import runtime
+from minigrad.kernels.cuda import eager
 from minigrad.kernels.emitter import emit
 from minigrad.kernels.fusion import fuse
 from minigrad.kernels.tracer import TYPES, Untraceable, trace
@@ -83,7 +84,7 @@ class Kernel:
         if not self.countdown:
             self._look_at(args)
         for arg in args if self.widens else ():
-            if type(arg) is np.ndarray and arg.dtype is _HALF:
+            if getattr(arg, "dtype", None) is _HALF and not isinstance(arg, np.generic):
                 result = quiet().run(_in_float32, self.function, *args)
                 break
         else:
@@ -100,11 +101,11 @@ class Kernel:
             if len(args) > MOST_ARGUMENTS or len(self.sightings) > 10 * MOST_VERSIONS:
                 self.sightings.clear()
                 raise Untraceable
-            kinds = tuple(map(_kind, args))
+            kinds = eager.kinds_of(args) if eager.is_for_gpu(args) else tuple(map(_kind, args))
             self.sightings[kinds] += 1
             if self.sightings[kinds] == SIGHTINGS:
                 self.compile(*args)
-        except Untraceable:
+        except (Untraceable, TypeError):  # an argument that cannot be a key is no kind either
             self._slow_down(self.period // 16)
 
     def _slow_down(self, calls: int) -> None:
@@ -112,12 +113,14 @@ class Kernel:
 
     def compile(self, *args: Any) -> None:
         """Add native code for arguments like these, without calling the function on them."""
+        if eager.is_for_gpu(args):
+            self.call = eager.with_version(self.call, self.function, args)
+            return
         for arg in args:
             _kind(arg)
         program = quiet().run(trace, self.function, args)
         if not runtime.is_available():
-            self.countdown = -1
-            return
+            raise Untraceable
         if self.versions == MOST_VERSIONS:  # the program has moved on to other shapes
             self.call, self.versions = self._interpret, 0
             self.sightings.clear()

@@ -9,7 +9,7 @@ from minigrad.kernels.schedule import Multiplication
 from minigrad.kernels.tracer import Buffer, Traced
 from minigrad.kernels.whole import Outside
 
-_SIGNS = {
+SIGNS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "==", "not_equal": "!=", "less": "<",
     "less_equal": "<=", "greater": ">", "greater_equal": ">=", "bitwise_and": "&", "bitwise_or": "|",
     "bitwise_xor": "^",
@@ -18,8 +18,8 @@ _FOLDS = {"add": "sum", "maximum": "max", "minimum": "min", "bitwise_and": "all"
 
 
 class _Listing:
-    def __init__(self, names: Mapping[Buffer, str]) -> None:
-        self.names, self.numbers = dict(names), count(1)
+    def __init__(self, names: Mapping[Buffer, str], library: str) -> None:
+        self.names, self.numbers, self.library = dict(names), count(1), library
 
     def name(self, each: Any) -> str:
         if not isinstance(each, Traced):
@@ -38,8 +38,8 @@ class _Listing:
             parts = [inline.get(each.buffer) or self.name(each) for each in step.inputs]
             if step.folds:
                 text = f"{_FOLDS[step.name]}({parts[0]}, over {next(iter(loop.folded))})"
-            elif step.name in _SIGNS:
-                text = f"({f' {_SIGNS[step.name]} '.join(parts)})"
+            elif step.name in SIGNS:
+                text = f"({f' {SIGNS[step.name]} '.join(parts)})"
             else:
                 text = {"copy": "{}", "negative": "-{}"}.get(step.name, step.name + "({})").format(", ".join(parts))
             if step.out.buffer in loop.unstored and uses.count(step.out.buffer) == 2 and len(text) < 70:
@@ -62,12 +62,13 @@ class _Listing:
         if isinstance(stage, Outside):
             outs = ", ".join(self.name(out) for out in stage.outs if out is not None)
             inputs = ", ".join(self.name(each) for each in stage.inputs if isinstance(each, Traced))
-            return f"call to NumPy, since {stage.why}", [f"{outs} = " * bool(outs) + f"numpy({inputs})"]
+            called = "NumPy" if stage.is_on_host else self.library
+            return f"call to {called}, since {stage.why}", [f"{outs} = " * bool(outs) + f"{called.lower()}({inputs})"]
         return f"check that {stage.why}", [f"require {self.name(stage.inputs[0])}"]
 
 
-def listing_of(stages: Sequence[Any], tasks: Sequence[int], names: Mapping[Buffer, str]) -> str:
-    listing, lines = _Listing(names), []
+def listing_of(stages: Sequence[Any], tasks: Sequence[int], names: Mapping[Buffer, str], library: str) -> str:
+    listing, lines = _Listing(names, library), []
     for i, (stage, parts) in enumerate(zip(stages, tasks, strict=True), 1):
         heading, body = listing.stage(stage)
         lines += [f"{i:>3}. {heading}" + f", shared among threads in {parts} parts" * (parts > 1)]

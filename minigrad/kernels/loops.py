@@ -2,21 +2,16 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
+from minigrad.backend.cpu import SAFE_RUN
 from minigrad.kernels import runtime
 from minigrad.kernels.elementary import FUNCTIONS, Lanes
-from minigrad.kernels.fusion import Loop
+from minigrad.kernels.fusion import START, Level, Loop
 from minigrad.kernels.ir import Number, Writer
 from minigrad.kernels.tracer import Buffer, Map, Traced
 from minigrad.kernels.vectors import Vectors
-
-Level: TypeAlias = tuple[int, list[int]]  # a length, and each operand's stride
-
-SAFE_RUN = 1024  # a float32 sum of more values than this is kept in float64
-_START = {"add": 0, "maximum": -math.inf, "minimum": math.inf, "bitwise_and": 1, "bitwise_or": 0}
 
 
 def write_loop(
@@ -29,12 +24,12 @@ def write_loop(
 class _Nest:
     def __init__(self, code: Writer, loop: Loop, shape: tuple[int, ...]) -> None:
         self.code, self.loop, self.shape = code, loop, shape
-        self.operands = list({id(each): each for each in loop.operands() if each.buffer not in loop.unstored}.values())
+        self.operands = loop.stored()
         self.places = {id(each): i for i, each in enumerate(self.operands)}
         self.folds = [step for step in loop.maps if step.folds]
         self.totals: list[tuple[Map, str, np.dtype]] = []
 
-        *outer, self.inner = self._levels()
+        *outer, self.inner = loop.levels(self.operands, shape)
         self.is_inner_folded = self._is_folded(self.inner)
         self.kept = [level for level in outer if not self._is_folded(level)]
         self.folded = [level for level in outer if self._is_folded(level)]
@@ -43,20 +38,6 @@ class _Nest:
         ]
         is_dense = all(self.inner[1][self.places[id(out)]] == out.dtype.itemsize for out in stores)
         self.lanes = max(runtime.machine().vector_bytes // 4, 8) if is_dense else 1
-
-    def _levels(self) -> list[Level]:
-        """Outermost first, and merged where they can be."""
-        strides = [each.place(self.loop.shape)[1] for each in self.operands]
-        first = self.loop.maps[0]
-        leading = (first.inputs[0] if first.folds else first.out).place(self.loop.shape)[1]
-        levels: list[Level] = []
-        for axis in sorted(range(len(self.shape)), key=lambda axis: (leading[axis] != 0, -abs(leading[axis]))):
-            length, steps = self.shape[axis], [each[axis] for each in strides]
-            if levels and levels[-1][1] == [step * length for step in steps]:
-                levels[-1] = (levels[-1][0] * length, steps)
-            elif length > 1:
-                levels.append((length, steps))
-        return levels or [(1, [0] * len(self.operands))]
 
     def _is_folded(self, level: Level) -> bool:
         return bool(self.folds) and level[1][self.places[id(self.folds[0].out)]] == 0
@@ -113,7 +94,7 @@ class _Nest:
         for step in self.folds:
             is_long = step.name == "add" and step.out.dtype.kind == "f" and run > SAFE_RUN
             dtype = np.dtype(np.float64) if is_long else step.out.dtype
-            slot = self.code.variable(vectors.type(dtype), vectors.constant(_START[step.name], dtype))
+            slot = self.code.variable(vectors.type(dtype), vectors.constant(START[step.name], dtype))
             self.totals.append((step, slot, dtype))
 
     def _end(self, vectors: Vectors, pointers: list[str]) -> None:
@@ -145,7 +126,7 @@ class _Nest:
                 _, slot, wide = next(totals)
                 value, type = vectors.convert(values[0], dtype, wide), vectors.type(wide)
                 if self.is_inner_folded:
-                    value = vectors.padded(value, wide, vectors.constant(_START[step.name], wide))
+                    value = vectors.padded(value, wide, vectors.constant(START[step.name], wide))
                 code.do(f"store {type} {vectors.compute(step.name, wide, [code.load(type, slot), value])}, ptr {slot}")
             elif step.name in FUNCTIONS:
                 latest[step.out.buffer] = FUNCTIONS[step.name](Lanes(vectors, dtype, values[0])).text, step.out

@@ -14,6 +14,7 @@ import numpy as np
 from minigrad.backend.cpu import CPU
 from minigrad.backend.devices import vocabulary_of
 from minigrad.backend.vocabulary import Array, Vocabulary
+from minigrad.kernels.cuda.eager import Updater
 from minigrad.kernels.kernel import Kernel
 
 SMALL = 1 << 13  # parameters of up to this many elements share a pack
@@ -38,6 +39,7 @@ def _update(xp: Vocabulary, rule: Callable[..., Array], count: int, kinds: int, 
 
 
 _UPDATE = Kernel(_update)
+_UPDATE_ON_GPU = Updater(_update, _UPDATE._interpret)
 
 
 class Pack:
@@ -65,9 +67,11 @@ class Pack:
         The three `rates` may change on every step. They travel in an array, so that native code is not tied to them.
         """
         xp, state = self.xp, self.state
-        if xp is CPU:
-            self.rates[0], self.rates[1], self.rates[2] = rates
-            rates = self.rates
+        if xp is not CPU:
+            _UPDATE_ON_GPU(xp, rule, len(grads), len(state), *self.parameters, *grads, *state, rates, *settings)
+            return
+        self.rates[0], self.rates[1], self.rates[2] = rates
+        rates = self.rates
         if self.blocks:
             p, g = self.parameters[0].ravel(), grads[0].ravel()
             for block in self.blocks:
@@ -77,7 +81,7 @@ class Pack:
         else:
             _UPDATE.call(xp, rule, len(grads), len(state), *self.parameters, *grads, *state, rates, *settings)
         self.updates += 1
-        if self.updates % FLUSH_EVERY == 0 and xp is CPU:
+        if self.updates % FLUSH_EVERY == 0:
             self._flush_denormals()
 
     def _flush_denormals(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +92,7 @@ def schedule(steps: Sequence[Step]) -> list[Any]:
 
 def _operands(stage: Any) -> list[Any]:
     if isinstance(stage, Loop):
-        return [each for each in stage.operands() if each.buffer not in stage.unstored]
+        return stage.stored()
     if isinstance(stage, Multiplication):
         return [stage.product.out, *stage.product.inputs, *(_operands(stage.epilogue) if stage.epilogue else ())]
     return [each for each in (*stage.inputs, *getattr(stage, "outs", ())) if isinstance(each, Traced)]
@@ -106,9 +106,11 @@ def buffers_of(stage: Any) -> dict[Buffer, int]:
     return found
 
 
-def plan_memory(stages: Sequence[Any]) -> tuple[dict[Buffer, int], int]:
+def plan_memory(stages: Sequence[Any], elsewhere: Container[Buffer] = ()) -> tuple[dict[Buffer, int], int]:
     """An offset for each intermediate value, and the bytes in all. A value takes over memory that is no longer read."""
-    rooms = [[buffer for buffer in buffers_of(stage) if buffer.origin == "room"] for stage in stages]
+    rooms = [
+        [each for each in buffers_of(stage) if each.origin == "room" and each not in elsewhere] for stage in stages
+    ]
     last_use = {buffer: i for i, buffers in enumerate(rooms) for buffer in buffers}
     offsets: dict[Buffer, int] = {}
     free: dict[int, list[int]] = {}  # by size; the most recently freed is the likeliest to be in the cache

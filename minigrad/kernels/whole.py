@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Outside(Step):
     why: str
     edits: Sequence[Buffer] = ()  # what it changes besides
     may_fail: bool = True
+    is_on_host: bool = False  # in a program for the GPU: it reads nothing that is there
 
     @property
     def writes(self) -> set[Buffer]:
@@ -56,6 +58,7 @@ class WholeProgram(Program):
     def __init__(self) -> None:
         super().__init__()
         self.scalars: dict[Any, Traced] = {}
+        self.assumed: dict[Buffer, bool] = {}  # for numbers that were branched on, whether each must be other than 0
 
     def room(self, shape: Shape, dtype: np.dtype, compute: Callable[[], Array] | None = None) -> Traced:
         """Only its layout is needed, so nothing is computed and its memory is never touched."""
@@ -89,14 +92,9 @@ class Number(Traced):
         super().__init__(program, buffer, buffer.array)
 
     def __bool__(self, *args: Any, **kwargs: Any) -> Any:
-        truth = bool(self.array)
         if self.buffer.origin != "number":
             raise Untraceable
-        if (self.buffer, bool) not in self.program.scalars:
-            flag: Any = self.as_array() != 0 if truth else self.as_array() == 0
-            self.program.scalars[self.buffer, bool] = flag
-            self.program.require(flag, f"a setting is {'not ' * truth}0")
-        return truth
+        return self.program.assumed.setdefault(self.buffer, bool(self.array))
 
     def as_array(self) -> Traced:
         return Traced(self.program, self.buffer, self.array)
@@ -129,6 +127,7 @@ class Native(Vocabulary):
         super().__init__(np, "cpu")
         self.program = program
         self.concatenate, self.erf = self._concatenate, erf
+        self.tril, self.triu = partial(self._triangle, np.tril), partial(self._triangle, np.triu)
         self.zeros = lambda shape, dtype: self._filled(shape, dtype, 0)
         self.isnan = lambda x: x != x
         self.isfinite = lambda x: self.abs(x) < math.inf
@@ -199,7 +198,15 @@ class Native(Vocabulary):
         self.program.steps.append(Product(out, [a, b if b.dtype.itemsize in b.strides[-2:] else b.copy()]))
         return out.reshape(*batch, *out.shape[-2:])
 
-    def _concatenate(self, parts: Sequence[Array], axis: int) -> Array:
+    def _triangle(self, function: Callable[..., Array], x: Array, k: int) -> Array:
+        return self.mask(x, self.program.constant(function(np.ones(x.shape[-2:], bool), k)))
+
+    def flip(self, x: Array, axes: Axes) -> Array:
+        return x[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(x.ndim))].copy()
+
+    def _concatenate(self, parts: Sequence[Array], axis: int | None) -> Array:
+        if axis is None:
+            parts, axis = [part.ravel() for part in parts], 0
         shape = parts[0].shape
         length = sum(part.shape[axis] for part in parts)
         out, start = self.program.room((*shape[:axis], length, *shape[axis + 1 :]), parts[0].dtype), 0

@@ -76,6 +76,23 @@ def _(xp: XP, g: Array, labels: Array, x_shape: Shape, reduction: str) -> Array:
     return xp.place(-_each(g, labels, reduction), labels, x_shape)
 
 
+def _counted(xp: XP, total: Array, kept: Array, reduction: str) -> Array:
+    return total / xp.sum(xp.mask(xp.ones_like(total), kept), (0,), False) if reduction == "mean" else total
+
+
+@op
+def nll_loss_of_kept(xp: XP, x: Array, labels: Array, kept: Array, reduction: str) -> Array:
+    """y = −Σ x[i, labelᵢ] / n, over the n rows that are kept"""
+    terms = xp.mask(-xp.pick(x, labels), kept)
+    return terms if reduction == "none" else _counted(xp, 0 + xp.sum(terms, (0,), False), kept, reduction)
+
+
+@nll_loss_of_kept.gradient("x")
+def _(xp: XP, g: Array, labels: Array, kept: Array, x_shape: Shape, reduction: str) -> Array:
+    """dx = 0, with −g / n at [i, labelᵢ] in the rows that are kept"""
+    return xp.place(xp.mask(-_counted(xp, g, kept, reduction), kept), labels, x_shape)
+
+
 @op
 def binary_cross_entropy(xp: XP, x: Array, t: Array, reduction: str) -> Array:
     """y = −Σ (t · log(x) + (1 − t) · log(1 − x)) / n, with each logarithm at least −100"""

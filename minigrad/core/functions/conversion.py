@@ -12,7 +12,7 @@ from minigrad.core.functions.arguments import array_of
 from minigrad.core.functions.promotion import cast, operand
 from minigrad.core.grad_mode import mode
 from minigrad.core.in_place import write
-from minigrad.core.variable import Variable, apply, named, node_of, taken_out, wrap
+from minigrad.core.variable import Variable, apply, named, node_of, taken_out, values_of, wrap
 from minigrad.ops import shapes
 
 if TYPE_CHECKING:
@@ -103,8 +103,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Any:
             raise TypeError(f"can't convert {input.device} device type tensor to numpy. Use Tensor.cpu() first.")
         if mode.enabled and node_of(input) is not None:
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
-    taken_out("numpy()", input)
-    return vocabulary_of(array).to_numpy(array).view()
+    return values_of(input, "numpy()").view()
 
 
 def item(input: Tensor) -> Any:
@@ -118,8 +117,7 @@ def item(input: Tensor) -> Any:
             f"a Tensor with {input._array.size} elements cannot be converted to Scalar (shape {input._array.shape}). "
             "Reduce it first, with sum() or mean(), or use tolist()."
         )
-    taken_out("item()", input)
-    return input._array.item()
+    return values_of(input, "item()").item()
 
 
 def copy_(input: Tensor, src: Any, non_blocking: bool = False) -> Tensor:

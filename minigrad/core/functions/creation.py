@@ -16,8 +16,9 @@ from minigrad.backend.cpu import quiet
 from minigrad.backend.devices import vocabulary_for, vocabulary_of
 from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.functions.arguments import array_of, integers
+from minigrad.core.functions.exchange import from_dlpack
 from minigrad.core.functions.promotion import operand
-from minigrad.core.variable import Variable, taken_out, wrap
+from minigrad.core.variable import Variable, taken_out, values_of, wrap
 
 if TYPE_CHECKING:
     from minigrad.core.tensor import Tensor
@@ -63,8 +64,7 @@ def _numbers(data: Any) -> Any:
     if isinstance(data, Variable):
         if data._array.size != 1:
             raise ValueError("only one element tensors can be converted to Python scalars. Join tensors with stack().")
-        taken_out("torch.tensor(...)", data)
-        return data._array.item()
+        return values_of(data, "torch.tensor(...)").item()
     return [_numbers(item) for item in data] if isinstance(data, _SEQUENCES) else data
 
 
@@ -74,6 +74,8 @@ def tensor(data: Any, *, dtype: Any = None, device: Any = None, requires_grad: b
     >>> minigrad.tensor([[1, 2], [3, 4]]).dtype, minigrad.tensor([1.5], requires_grad=True)
     (torch.int64, tensor([1.5000], requires_grad=True))
     """
+    if not isinstance(data, Variable) and hasattr(data, "__cuda_array_interface__"):
+        data = from_dlpack(data)
     if isinstance(data, Variable):
         source = wrap(data._array).to(device=device, dtype=dtype, copy=True)
         return taken_out("torch.tensor(...)", data, leaf(source._array, None, requires_grad))
@@ -116,6 +118,8 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """Like `tensor`, but with no copy where none is needed."""
     if isinstance(data, np.ndarray):
         data = from_numpy(data)
+    elif not isinstance(data, Variable) and hasattr(data, "__cuda_array_interface__"):
+        data = from_dlpack(data)
     if isinstance(data, Variable):
         return data.to(device=device, dtype=dtype)  # type: ignore[attr-defined]
     return tensor(data, dtype=dtype, device=device)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from minigrad.backend import dtypes
+from minigrad.backend.cpu import CPU
 from minigrad.backend.devices import vocabulary_of
 from minigrad.core.functions.arguments import array_of, axis_of, numpy_names
 from minigrad.core.functions.joining import broadcast_tensors, stack
@@ -141,9 +142,7 @@ def repeat_interleave(input: Tensor, repeats: Any, dim: int | None = None) -> Te
     counts = repeats.reshape(-1).tolist() if isinstance(repeats, Variable) else [repeats]  # type: ignore[attr-defined]
     if len(counts) not in (1, source.size(dim)) or min(counts, default=0) < 0:
         raise RuntimeError(f"repeat_interleave: expected one count, or one for each of {source.size(dim)} elements")
-    return index_select(
-        source, dim, wrap(xp.arange(source.size(dim)).repeat(counts[0] if len(counts) == 1 else counts))
-    )
+    return index_select(source, dim, wrap(xp.from_numpy(CPU.arange(source.size(dim)).repeat(counts))))
 
 
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from minigrad.backend import dtypes
 from minigrad.core.functions.arguments import array_of
 from minigrad.core.functions.promotion import as_tensors, cast, floating, operand, promote
-from minigrad.core.variable import Variable, apply, named
+from minigrad.core.variable import Variable, apply, named, values_of
 from minigrad.ops import OPERATIONS, Operation, activations, arithmetic, elementary, logic
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _dividing(op: Operation) -> Callable[[Any, Any], Tensor]:
     def function(input: Any, other: Any) -> Tensor:
         a, b = promote(op.name, input, other)
         is_whole = (a if isinstance(a, Variable) else b)._array.dtype.kind != "f"
-        if is_whole and not (b._array.all() if isinstance(b, Variable) else b):
+        if is_whole and not (values_of(b, "integer division").all() if isinstance(b, Variable) else b):
             raise RuntimeError(f"{op.name}: ZeroDivisionError: an integer divisor is 0")
         return named(apply(op, *as_tensors(a, b)), label + "01"[isinstance(other, Variable)])
 

@@ -46,7 +46,10 @@ def _against_labels(
             "or give the last layer more outputs."
         )
     rows = (log_p.movedim(1, -1) if log_p.ndim > 1 else log_p).reshape(len(labels), classes)
-    kept, shares = kept.to(log_p.device), rows.new_ones(len(labels))
+    kept = kept.to(log_p.device)
+    if weight is None and not smoothing and log_p.ndim == 2:
+        return named(apply(losses.nll_loss_of_kept, rows, labels, kept, reduction), "NllLossBackward0")
+    shares = rows.new_ones(len(labels))
     if weight is not None:
         _check_weight(name, log_p, weight)
         require_same_dtype(name, log_p, weight)
@@ -68,7 +71,7 @@ def _is_plain(name: str, input: Tensor, target: Tensor, ignore_index: int) -> bo
     return (
         labels.shape == (rows,)
         and not 0 <= ignore_index < classes
-        and vocabulary_of(labels).within(labels, 0, classes - 1)
+        and vocabulary_of(labels).known_within(labels, 0, classes - 1)
     )
 
 

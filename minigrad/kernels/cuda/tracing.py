@@ -1,0 +1,56 @@
+"""A whole program for the GPU. It is traced on NumPy arrays that have the layouts of the device's, and no values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minigrad.backend.vocabulary import Array
+from minigrad.kernels.tracer import Traced, Untraceable, view_at
+from minigrad.kernels.whole import Native, Require, WholeProgram
+
+# CUDA's names for NumPy's functions of floats.
+FUNCTIONS = {
+    **{name: name for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan", "sinh")},
+    **{name: name for name in ("cosh", "tanh", "rint", "floor", "ceil", "trunc", "fmod", "erf")},
+    "absolute": "fabs", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "power": "pow",
+}  # fmt: skip
+
+
+@dataclass(eq=False)
+class Check(Require):
+    """Unless its first input is true, the second is reported as a fault. The run goes on, and edits nothing."""
+
+    number: int = 0
+
+
+def twin_of(array: Array) -> np.ndarray:
+    """An array on the host with the same layout. Its memory is never touched, and so costs none."""
+    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True) if array.size]
+    memory = np.empty(sum(map(abs, reaches)) + array.dtype.itemsize, np.uint8)
+    return view_at(memory, -sum(min(each, 0) for each in reaches), array.shape, array.strides, array.dtype)
+
+
+class CudaProgram(WholeProgram):
+    native = WholeProgram.native | dict.fromkeys(FUNCTIONS, "f")
+
+    def call(self, function: Callable[..., Any], *inputs: Any) -> Traced:
+        raise Untraceable  # it would be NumPy's function: the caller has CuPy do the whole formula instead
+
+
+class CudaNative(Native):
+    def __init__(self, program: WholeProgram) -> None:
+        super().__init__(program)
+        self.erf = lambda x: program.map("erf", program.room(x.shape, x.dtype), [x], [x.dtype])
+
+    def pow(self, x: Array, exponent: Array) -> Array:
+        is_simple = type(exponent) in (int, float) and exponent in (-1, 0, 0.5, 1, 2, 3)
+        return super().pow(x, exponent) if is_simple or x.dtype.kind != "f" else np.power(x, exponent)
+
+    def check(self, x: Array, low: float, high: float, number: int) -> None:
+        axes: Sequence[int] = range(x.ndim)
+        is_inside = (x >= low) & (x <= high)
+        worst = self.max(self.where(is_inside, -np.inf, x.astype(np.float64)), tuple(axes), False)
+        passed = self.all(is_inside, tuple(axes), False)
+        self.program.steps.append(Check([passed, worst], f"values are from {low} to {high}", number))
