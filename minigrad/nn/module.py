@@ -14,7 +14,7 @@ from minigrad.core.tensor import Tensor, clear_grads
 from minigrad.missing import Lacking
 from minigrad.nn.members import Members
 from minigrad.nn.parameter import Parameter
-from minigrad.nn.state import IncompatibleKeys, compare
+from minigrad.nn.state import IncompatibleKeys, compare, from_pytorch
 
 
 class Module:
@@ -247,15 +247,25 @@ class Module:
                 child.state_dict(destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         return destination
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> IncompatibleKeys:
-        """Copy the values in. If any of them does not fit, nothing is changed."""
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> IncompatibleKeys:
+        """Copy the values in, or with `assign` take the tensors themselves. If any does not fit, nothing is changed."""
         own = self.state_dict(keep_vars=True)
         keys = compare(type(self).__name__, own, state_dict, strict)
-        with no_grad():
-            for key, tensor in own.items():
-                if key in state_dict:
-                    tensor.copy_(state_dict[key])
+        given = {key: state_dict[key] for key in own if key in state_dict}
+        if assign:
+            for key, member in {key: _in_place_of(own[key], tensor) for key, tensor in given.items()}.items():
+                path, _, name = key.rpartition(".")
+                setattr(self.get_submodule(path), name, member)
+        else:
+            with no_grad():
+                for key, tensor in given.items():
+                    own[key].copy_(tensor)
         return keys
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(from_pytorch(type(self).__name__, state) if "_modules" in state else state)
 
     def to(self, *args: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False) -> Self:
         """Move parameters and buffers, and convert the floating-point ones. Optimizers that hold them stay right."""
@@ -305,6 +315,12 @@ class Module:
         if len(settings) <= 1 and not children:
             return f"{type(self).__name__}({''.join(settings)})"
         return "\n".join([f"{type(self).__name__}(", *settings, *children]).replace("\n", "\n  ") + "\n)"
+
+
+def _in_place_of(member: Tensor, tensor: Tensor) -> Tensor:
+    if not isinstance(member, Parameter):
+        return tensor.detach() if isinstance(tensor, Parameter) else tensor
+    return (tensor if isinstance(tensor, Parameter) else Parameter(tensor, False)).requires_grad_(member.requires_grad)
 
 
 def _path(prefix: str, name: str) -> str:

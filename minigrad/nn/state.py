@@ -1,9 +1,10 @@
-"""Checking a state dict against a module before any of it is loaded."""
+"""Saved state: checking a state dict against a module before any of it is loaded, and reading PyTorch's modules."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from minigrad.core.tensor import Tensor
+from minigrad.missing import lacks
 
 
 class IncompatibleKeys(NamedTuple):
@@ -35,3 +36,20 @@ def compare(owner: str, own: Mapping[str, Tensor], given: Any, strict: bool) -> 
     if problems:
         raise RuntimeError("\n\t".join([f"Error(s) in loading state_dict for {owner}:", *problems]))
     return keys
+
+
+def from_pytorch(owner: str, attributes: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a module that PyTorch has pickled, as minigrad's Module keeps them."""
+    own = dict(attributes)
+    members = {kind: own.pop(f"_{kind}s") for kind in ("parameter", "buffer", "module")}
+    kept = {name: list(own.pop(name, {}).values()) for name in ("_forward_pre_hooks", "_forward_hooks")}
+    own.pop("_is_full_backward_hook", None)
+    for name in list(own):
+        is_for_hooks = (
+            name.startswith(("_forward_", "_backward_", "_state_dict_", "_load_state_dict_")) and "hooks" in name
+        )
+        if is_for_hooks and own.pop(name):
+            raise NotImplementedError(f"load: {lacks(f'the {name} of this {owner}')}. In PyTorch, save a state_dict().")
+    own["_not_saved"] = set(own.pop("_non_persistent_buffers_set", ()))
+    own["_names"] = {kind: dict.fromkeys(each) for kind, each in members.items()}
+    return own | kept | members["parameter"] | members["buffer"] | members["module"]
