@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from minigrad.cli import aliasing
+from minigrad.distributed import job
 from minigrad.missing import lacks
 
 
@@ -24,13 +25,23 @@ def run(program: str, args: Sequence[str]) -> int:
         )
         return 2
 
+    try:
+        job.join_if_launched()
+    except RuntimeError as error:
+        print(f"minigrad {error}", file=sys.stderr)
+        return 2
+
     sys.argv, sys.path[0] = [program, *args], str(path.resolve().parent)
     aliasing.install()
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, main.__loader__ = str(path), SourceFileLoader("__main__", str(path))
     try:
         exec(compile(source, str(path), "exec", dont_inherit=True), vars(main))
+    except SystemExit as exit:
+        job.fail(exit.code if isinstance(exit.code, int) else int(exit.code is not None))
+        raise
     except Exception as error:
+        job.fail(1)
         if isinstance(error, ImportError) and (error.name or "").startswith("minigrad"):
             error.add_note(lacks("that name"))
         own_frames = error.__traceback__ and error.__traceback__.tb_next  # the traceback starts in the program

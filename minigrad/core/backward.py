@@ -13,6 +13,7 @@ from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
+from minigrad.core.hooks import after_backward
 from minigrad.core.observer import tell, watching
 from minigrad.core.variable import Variable, apply, copy_of, named, node_of, stamp, wrap
 from minigrad.kernels.kernel import Kernel
@@ -215,6 +216,8 @@ def backward(
             else:
                 node.xp.store(tensor._grad._array, _ADD.call(node.xp, tensor._grad._array, gradient._array), ...)
                 stamp(tensor._grad, gradient)
+    for hook in after_backward[:]:  # a hook may remove itself
+        hook(found)
 
 
 def _node_needing_grad(tensor: Tensor, role: str) -> Node:
