@@ -6,6 +6,7 @@ from math import e, inf, nan, pi
 from typing import Any as _Any
 
 from minigrad import accelerator, autograd, backends, cuda, jit, linalg, nn, optim, testing, utils
+from minigrad import distributed, serialization
 from minigrad.backend.devices import device
 from minigrad.backend.dtypes import (
     bool, dtype, finfo, float16, float32, float64, get_default_dtype, iinfo, int8, int16, int32, int64, promote_types,
@@ -60,6 +61,7 @@ from minigrad.core.typed_tensors import (
 )
 from minigrad.explain import explain
 from minigrad.jit import compile
+from minigrad.serialization import load, save
 from minigrad.version import __version__
 from minigrad.core.in_place import with_out as _with_out
 from minigrad.core.functions import pointwise as _pointwise, random

@@ -55,7 +55,9 @@ def test_the_tour_runs_and_gradcheck_grades_each_exercise(capsys):
     assert exercises == len(re.findall(r"^## ", TOUR, re.MULTILINE)) == 9
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/explain.md", "docs/gradcheck.md", "docs/compile.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/explain.md", "docs/gradcheck.md", "docs/compile.md", "docs/checkpoints.md"]
+)
 def test_the_examples_run(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scope, snippets = {"__name__": "example"}, SNIPPET.findall((ROOT / page).read_text(encoding="utf-8"))

@@ -1,7 +1,7 @@
 """Layers, losses and the Module that holds them."""
 
 from minigrad.missing import module_getattr
-from minigrad.nn import functional, init
+from minigrad.nn import functional, init, parallel
 from minigrad.nn.activations import (
     ELU,
     GELU,
@@ -26,5 +26,6 @@ __all__ = [
     "LeakyReLU", "Linear", "LogSigmoid", "LogSoftmax", "MSELoss", "Module", "ModuleDict", "ModuleList", "NLLLoss",
     "Parameter", "ParameterList", "ReLU", "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss", "Softmax", "Softplus",
     "Tanh", "functional", "init",
+    "parallel",
 ]  # fmt: skip
 __getattr__ = module_getattr(__name__)

@@ -4,6 +4,7 @@ from minigrad.missing import module_getattr
 from minigrad.utils.data.collate import default_collate
 from minigrad.utils.data.dataloader import DataLoader
 from minigrad.utils.data.dataset import ConcatDataset, Dataset, IterableDataset, Subset, TensorDataset, random_split
+from minigrad.utils.data.distributed import DistributedSampler
 from minigrad.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
@@ -18,5 +19,6 @@ __all__ = [
     "BatchSampler", "ConcatDataset", "DataLoader", "Dataset", "IterableDataset", "RandomSampler", "Sampler",
     "SequentialSampler", "Subset", "SubsetRandomSampler", "TensorDataset", "WeightedRandomSampler", "default_collate",
     "get_worker_info", "random_split",
+    "DistributedSampler",
 ]  # fmt: skip
 __getattr__ = module_getattr(__name__)
