@@ -105,6 +105,11 @@ class NumPyVocabulary(Vocabulary):
                 return x.reshape(matrix).dot(_constant(1, matrix[1], dtype)).reshape(result)
             if axes == (x.ndim - 1,) or x.size == count(x.shape, axes):
                 return _add_up(x, axes, keepdims=keepdims)  # pairwise, so it is accurate
+            if x.size and len(axes) > 1 and axes[-1] == x.ndim - 1:  # as for images: along memory first, then the rest
+                start = max(axis for axis in axes if axis - 1 not in axes)
+                rows = self.sum(x.reshape(*x.shape[:start], -1), (start,), False)
+                rest = axes[: axes.index(start)]
+                return (self.sum(rows, rest, False) if rest else rows).reshape(result)
         if dtype.char == "e" or (dtype.char == "f" and count(x.shape, axes) > BLOCK_ROWS):
             return _add_up(x, axes, np.float64, keepdims=keepdims).astype(dtype)
         return _add_up(x, axes, dtype, keepdims=keepdims)

@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from minigrad.backend import windows
+
 Array: TypeAlias = Any  # a NumPy or CuPy array; inside a derivative rule, possibly a tensor that records a graph
 Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = tuple[int, ...]  # sorted and not negative
@@ -163,6 +165,12 @@ class Vocabulary:
 
     def matmul(self, a: Array, b: Array) -> Array:
         return self.lib.matmul(a, b)
+
+    # Sliding windows
+
+    conv, conv_transpose, conv_weight = windows.conv, windows.conv_transpose, windows.conv_weight
+    sum_pool, sum_unpool = windows.sum_pool, windows.sum_unpool
+    max_pool, at_maxima, to_maxima = windows.max_pool, windows.at_maxima, windows.to_maxima
 
     # Indexing
 

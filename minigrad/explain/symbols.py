@@ -29,6 +29,7 @@ class Key:
     """What stands between square brackets."""
 
     def __init__(self, key: Any) -> None:
+        self.given = key
         parts = list(key) if isinstance(key, tuple) else [key]
         self.parts = parts[:-1] if len(parts) > 1 and parts[-1] is ... else parts
 
@@ -98,7 +99,15 @@ class Symbol:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.value[_values(key)] = _values(value)
-        self.edits.append(("{0}[{1}] = {2}", (Key(key), value)))
+        if isinstance(value, Symbol) and value.template == "{} + {}" and self._is_part(value.operands[0].operand, key):
+            self.edits.append(("{0}[{1}] += {2}", (Key(key), value.operands[1].operand)))
+        else:
+            self.edits.append(("{0}[{1}] = {2}", (Key(key), value)))
+
+    def _is_part(self, other: Any, key: Any) -> bool:
+        """Whether the other is `self[key]`. Python turns `y[key] += a` into `y[key] = y[key] + a`."""
+        is_indexed = isinstance(other, Symbol) and other.template == "{}[{}]"
+        return is_indexed and other.operands[0].operand is self and other.operands[1].given is key
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -222,9 +231,10 @@ class Statement:
         return symbol.template.format(*map(self._text, symbol.operands))
 
     def _define(self, name: str, symbol: Symbol, expression: str) -> None:
-        edits = [template.format(name, *map(self._text, operands)) for template, operands in symbol.edits]
-        self.lines += [f"{name} = {expression}", *edits]
-        symbol.name = name
+        self.lines.append(f"{name} = {expression}")
+        symbol.name = name  # from here on, since an edit may read what the earlier ones have left
+        for template, operands in symbol.edits:
+            self.lines.append(template.format(name, *map(self._text, operands)))
 
     def _text(self, operand: Any, rank: int = COMPARISON) -> str:
         if isinstance(operand, Tight):
@@ -248,7 +258,7 @@ class Statement:
 def literal(value: Any) -> str:
     if isinstance(value, slice):
         ends = ["" if end is None else str(operator.index(end)) for end in (value.start, value.stop, value.step)]
-        return ":".join(ends if ends[2] else ends[:2])
+        return ":".join(ends[:2] if ends[2] in ("", "1") else ends)
     if isinstance(value, np.dtype):
         return f"np.{value.name}"
     value = value.item() if isinstance(value, np.generic) else value

@@ -32,6 +32,24 @@ def _(xp: XP, g: Array, x: Array, slope: float) -> Array:
     return g * xp.where(x > 0, xp.sign(x), slope)  # sign(x) is 1, and gives a second derivative, which is 0
 
 
+@leaky_relu.gradient("slope")
+def _(xp: XP, g: Array, x: Array) -> Array:
+    """dslope = g · x where x ≤ 0"""
+    return xp.mask(g * x, ~(x > 0))
+
+
+@elementwise
+def hardtanh(xp: XP, x: Array, low: float, high: float) -> Array:
+    """y = min(max(x, low), high)"""
+    return xp.minimum(xp.maximum(x, low), high)
+
+
+@hardtanh.gradient("x")
+def _(xp: XP, g: Array, x: Array, low: float, high: float) -> Array:
+    """dx = g where low < x < high"""
+    return xp.mask(g, (x > low) & (x < high))
+
+
 @elementwise
 def elu(xp: XP, x: Array, alpha: float) -> Array:
     """y = x where x > 0, α · (eˣ − 1) elsewhere"""

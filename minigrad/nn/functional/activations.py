@@ -1,27 +1,30 @@
 """Activation functions."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from minigrad.core.functions import pointwise, reduction
 from minigrad.core.functions.arguments import array_of
-from minigrad.core.functions.promotion import require_floating
+from minigrad.core.functions.promotion import require_floating, require_same_dtype
 from minigrad.core.in_place import in_place
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import apply, named
 from minigrad.ops import Operation, activations
 
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805  # these keep a mean of 0 and a variance of 1
+
+
+def _applied(name: str, function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
+    if not inplace:
+        return function(input)
+    function.__name__ = name
+    return in_place(function)(input)
+
 
 def _activate(op: Operation, input: Tensor, *settings: float, inplace: bool = False) -> Tensor:
     require_floating(op.name, input, NotImplementedError)
-    if not inplace:
-        return apply(op, input, *map(float, settings))
-
-    def function(x: Tensor) -> Tensor:
-        return _activate(op, x, *settings)
-
-    function.__name__ = op.name
-    return in_place(function)(input)
+    return _applied(op.name, lambda x: apply(op, x, *map(float, settings)), input, inplace)
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -38,9 +41,55 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _activate(activations.leaky_relu, input, negative_slope, inplace=inplace)
 
 
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a slope that is a tensor: one for all, or one for each channel.
+
+    >>> prelu(minigrad.tensor([[-2.0, -2.0]]), minigrad.tensor([0.5, 0.25]))
+    tensor([[-1.0000, -0.5000]])
+    """
+    require_floating("prelu", input, NotImplementedError)
+    require_same_dtype("prelu", input, weight)
+    shape, count = input._array.shape, weight.numel()
+    if weight.ndim > 1 or (count != 1 and shape[1:2] != (count,)):
+        raise RuntimeError(
+            f"prelu: expected one slope, or one for each channel of shape {shape}, but got shape {weight._array.shape}"
+        )
+    slope = weight.reshape(() if count == 1 else (count, *[1] * (len(shape) - 2)))
+    return named(apply(activations.leaky_relu, input, slope), "PreluKernelBackward0")
+
+
+def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+    """x, held between two bounds. Unlike `clamp`, it has no gradient at the bounds themselves.
+
+    >>> hardtanh(minigrad.tensor([-3.0, 0.5]))
+    tensor([-1.0000,  0.5000])
+    """
+    if min_val > max_val:
+        raise ValueError(f"hardtanh: min_val={min_val} cannot be greater than max_val={max_val}")
+    bounds = tuple(map(float if array_of("hardtanh", input).dtype.kind == "f" else int, (min_val, max_val)))
+    return _applied("hardtanh", lambda x: apply(activations.hardtanh, x, *bounds), input, inplace)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """min(max(x, 0), 6)"""
+    return hardtanh(input, 0, 6, inplace)
+
+
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x where it is positive, alpha · (eˣ − 1) elsewhere."""
     return _activate(activations.elu, input, alpha, inplace=inplace)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """1.0507 · elu(x, alpha=1.6733)"""
+    require_floating("selu", input, NotImplementedError)
+    return _applied("selu", lambda x: named(elu(x, _SELU_ALPHA) * _SELU_SCALE, "EluBackward0"), input, inplace)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · tanh(softplus(x))"""
+    require_floating("mish", input, NotImplementedError)
+    return _applied("mish", lambda x: named(x * softplus(x).tanh(), "MishBackward0"), input, inplace)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:

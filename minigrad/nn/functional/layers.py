@@ -51,23 +51,35 @@ def _dropout_factors(words: Array, keep: float, dtype: Any) -> Array:
 _DROPOUT_FACTORS = Kernel(_dropout_factors)
 
 
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """While training, zero each element with probability p, and scale the others by 1 / (1 − p)."""
+def _dropped(name: str, input: Tensor, p: float, training: bool, inplace: bool, by_channel: bool) -> Tensor:
     if not 0 <= p <= 1:
         raise ValueError(f"dropout probability has to be between 0 and 1, but got {p}")
-    x = array_of("dropout", input)
+    x = array_of(name, input)
     if not training or p == 0 or not x.size:
         return input
     if p == 1:
         return input.mul_(0) if inplace else input * 0
-    require_floating("dropout", input)
-    words = random.default_generator.words(2 * x.size)
-    factors = wrap(random.in_memory_order(_DROPOUT_FACTORS.call(words, float(1 - p), x.dtype), x))
+    require_floating(name, input)
+    like = vocabulary_of(x).empty(x.shape[:2] + (1,) * (x.ndim - 2), x.dtype) if by_channel else x
+    words = random.default_generator.words(2 * like.size)
+    factors = wrap(random.in_memory_order(_DROPOUT_FACTORS.call(words, float(1 - p), x.dtype), like))
 
     def dropout(x: Tensor) -> Tensor:
         return named(apply(activations.dropout, x, factors), "MulBackward0")
 
     return in_place(dropout)(input) if inplace else dropout(input)
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """While training, zero each element with probability p, and scale the others by 1 / (1 − p)."""
+    return _dropped("dropout", input, p, training, inplace, False)
+
+
+def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`dropout` of whole channels of (batch, channels, ...), since neighbouring pixels stand in for each other."""
+    if array_of("dropout2d", input).ndim < 2:
+        raise RuntimeError(f"dropout2d: expected shape (batch, channels, height, width), but got {input._array.shape}")
+    return _dropped("dropout2d", input, p, training, inplace, True)
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:

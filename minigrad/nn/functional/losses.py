@@ -11,7 +11,7 @@ from minigrad.core.variable import apply, named
 from minigrad.ops import activations, losses
 
 
-def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str, *others: str) -> str:
     """The reduction asked for, by its name or by PyTorch's two older switches."""
     if size_average is not None or reduce is not None:
         if isinstance(size_average, Tensor) or isinstance(reduce, Tensor):
@@ -20,8 +20,9 @@ def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str)
                 "nn.MSELoss()(output, target)."
             )
         return "none" if reduce is False else "sum" if size_average is False else "mean"
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"{reduction} is not a valid value for reduction; choose 'mean', 'sum' or 'none'")
+    if reduction not in ("mean", "sum", "none", *others):
+        choices = ", ".join(map(repr, (*others, "mean", "sum")))
+        raise ValueError(f"{reduction} is not a valid value for reduction; choose {choices} or 'none'")
     return reduction
 
 
@@ -92,6 +93,55 @@ def smooth_l1_loss(
         return l1_loss(input, target, size_average, reduce, reduction)
     pair = _broadcast("smooth_l1_loss", input, target)
     return apply(losses.smooth_l1_loss, *pair, float(beta), reduction_of(size_average, reduce, reduction))
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
+) -> Tensor:
+    """Half the squared error within `delta` of the target, and a straight line beyond.
+
+    >>> huber_loss(minigrad.tensor([1.0, 5.0]), minigrad.zeros(2), "none", delta=2.0)
+    tensor([0.5000, 8.0000])
+    """
+    if delta <= 0:
+        raise RuntimeError(f"huber_loss does not support non-positive values for delta, got {delta}")
+    pair, reduction = _broadcast("huber_loss", input, target), reduction_of(None, None, reduction)
+    loss = apply(losses.smooth_l1_loss, *pair, float(delta), reduction if weight is None else "none") * delta
+    if weight is None:
+        return named(loss, "HuberLossBackward0")
+    if array_of("huber_loss", weight).shape != input.shape:
+        raise ValueError(f"huber_loss: the weight's size ({weight.shape}) must be the input's ({input.shape})")
+    return reduced(loss * weight, reduction)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """target · (log target − input), for log-probabilities as input. "batchmean" gives the divergence per sample.
+
+    >>> kl_div(minigrad.tensor([[0.5, 0.5]]).log(), minigrad.tensor([[1.0, 0.0]]), reduction="batchmean")
+    tensor(0.6931)
+    """
+    reduction = reduction_of(size_average, reduce, reduction, "batchmean")
+    if reduction == "mean":
+        warnings.warn(
+            "kl_div: reduction 'mean' divides by the number of classes too. For the divergence, use 'batchmean'.",
+            stacklevel=2,
+        )
+    require_floating("kl_div", input)
+    require_floating("kl_div", target)
+    if log_target:
+        terms = target.exp() * (target - input)
+    else:
+        terms = target * target.masked_fill(target == 0, 1).log() - target * input  # 0 · log 0 is 0
+    if reduction == "batchmean":
+        return terms.sum() / len(input) if input.ndim else terms.sum()
+    return reduced(terms, reduction)
 
 
 def _require_same_shape(name: str, input: Tensor, target: Tensor) -> None:
