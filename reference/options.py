@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 
-def parse(description, *, epochs=None, trees=None, models=None, fixable=False, is_network=True):
+def parse(description, *, epochs=None, trees=None, images=None, models=None, fixable=False, is_network=True):
     """Read the command line. `epochs` or `trees` is the full length; the last of `models` is the default."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     if models:
@@ -15,6 +15,10 @@ def parse(description, *, epochs=None, trees=None, models=None, fixable=False, i
         parser.add_argument("--compile", action="store_true", help="compile the training step")
     if trees:
         parser.add_argument("--trees", type=count, default=trees, metavar="N", help="default: %(default)s")
+    if images:
+        parser.add_argument(
+            "--images", type=count, default=images, metavar="N", help="use only the first N of each set"
+        )
     if fixable:
         parser.add_argument("--fixed", action="store_true", help="train and evaluate without the tutorial's mistakes")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")

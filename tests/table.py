@@ -257,3 +257,70 @@ rows("F.cross_entropy(x, i)", x=M, i=A([1, -100, 2]))
 rows("F.cross_entropy(x, i)", x=A([[1000.0, -1000.0], [-np.inf, 0.0]]), i=A([1, 1]), smooth=False)
 rows("F.binary_cross_entropy_with_logits(x, y)", x=A([-500.0, 500.0, 0.0]), y=A([1.0, 0.0, 1.0]), smooth=False)
 rows("F.mse_loss(x, y)", x=(3, 1), y=(3,))
+
+# Normalisations
+rows(
+    "F.layer_norm(x, (4,))", "F.layer_norm(x, [4], w, b)", "F.layer_norm(x, (4,), w, None, 0.1)", x=CUBE, w=(4,), b=(4,)
+)
+rows("F.layer_norm(x, (3, 4), w)", "F.layer_norm(x[0], (3, 4)).relu_()", "F.rms_norm(x, (3, 4), w, 0.1)", x=CUBE, w=M)
+rows("F.layer_norm(x, (4,))", x=(0, 4))
+rows("F.rms_norm(x, (4,))", "F.normalize(x)", "F.normalize(x, 1, 0)", "F.normalize(x, dim=-1, eps=100)", x=M)
+rows("F.cosine_similarity(x, y)", "F.cosine_similarity(x, y[0], -1)", x=M, y=M)
+rows(
+    "F.group_norm(x, 2, w, b)",
+    "F.group_norm(x, 1)",
+    "F.instance_norm(x, weight=w, bias=b)",
+    x=(2, 4, 3),
+    w=(4,),
+    b=(4,),
+)
+for shape in ((5, 3), (2, 3, 2, 2)):
+    rows(
+        "F.batch_norm(x, None, None, w, b, True)", "F.batch_norm(x, None, None, training=True)", x=shape, w=(3,), b=(3,)
+    )
+    rows("F.batch_norm(x, m.detach(), v.detach(), w, b)", x=shape, w=(3,), b=(3,), m=(3,), v=between(0.5, 2, 3))
+rows(
+    "a, b = m.detach() * 1, m.detach().exp(); F.batch_norm(x, a, b, training=True, momentum=0.3), a, b",
+    "a, b = m.detach() * 1, m.detach().exp(); F.instance_norm(x, a, b), a, b",
+    x=CUBE,
+    m=(3,),
+    smooth=False,  # the running statistics depend on x, outside the graph
+)
+
+# Convolution, pooling and resizing
+IMAGES, SEQUENCES = (2, 2, 4, 5), (2, 2, 7)
+for options in ("", ", b, 2, 1", ", b, (1, 2), (2, 0), (2, 1)", ", padding='same'"):
+    rows(f"F.conv2d(x, w{options})", x=IMAGES, w=(3, 2, 3, 2), b=(3,))
+rows("F.conv2d(x, w, groups=2)", "F.conv2d(x[0], w, b, padding='valid', groups=2)", x=IMAGES, w=(4, 1, 2, 2), b=(4,))
+rows("F.conv2d(x, w, b)", "F.max_pool2d(x, 2)", "F.avg_pool2d(x, 2)", x=(0, 2, 3, 3), w=(3, 2, 1, 1), b=(3,))
+rows("F.conv1d(x, w)", "F.conv1d(x, w, b, 2, 3, 2)", "F.conv1d(x[0], w, b)", x=SEQUENCES, w=(3, 2, 3), b=(3,))
+for options in ("", ", b, 2, 1, (1, 0)", ", groups=2, dilation=2, output_padding=1"):
+    rows(f"F.conv_transpose2d(x, w{options})", x=(2, 2, 2, 3), w=(2, 3, 3, 2), b=(3,))
+rows("F.conv_transpose1d(x, w, b, 3, 1, 2)", x=(2, 2, 3), w=(2, 3, 2), b=(3,))
+for options in ("2", "3, 2, 1", "(2, 3), ceil_mode=True", "2, 1, 1, 2, return_indices=True"):
+    rows(f"F.max_pool2d(x, {options})", x=IMAGES)
+rows(  # a second derivative of this is a third one of the pooling
+    "h = F.max_pool2d(x, 2); torch.autograd.grad(h, x, h.sin(), create_graph=True)[0] * 2", x=(1, 2, 4)
+)
+rows("F.max_pool1d(x, 2)", "F.max_pool1d(x[0], 3, 2, 1, ceil_mode=True, return_indices=True)", x=SEQUENCES)
+for values in (TIES, A([[-np.inf, -np.inf, np.nan, 2.0], [-np.inf, -np.inf, 1.0, np.nan]])):
+    rows("F.max_pool2d(x[None], 2, 1, 1, return_indices=True)", x=values, smooth=False)
+for options in ("2", "3, 2, 1", "3, 2, 1, True, False", "(3, 2), ceil_mode=True", "2, divisor_override=3"):
+    rows(f"F.avg_pool2d(x, {options})", x=IMAGES)
+rows("F.avg_pool1d(x, 3, 2, 1, count_include_pad=False)", "F.adaptive_avg_pool1d(x, 3)", x=SEQUENCES)
+rows(*[f"F.adaptive_avg_pool2d(x, {size})" for size in ("1", "(2, 3)", "(None, 7)")], x=IMAGES)
+rows("F.pad(x, (1, 2))", "F.pad(x, (2, -1, -1, 1), value=3)", "F.pad(x, (0, 0))", x=M)
+for mode in ("reflect", "replicate", "circular"):
+    rows(f"F.pad(x, (2, 1, 0, 2), '{mode}')", f"F.pad(x, (-1, 3), '{mode}')", x=CUBE)
+for options in ("scale_factor=2", "(3, 7)", "(6, 3), mode='bilinear'", "None, 1.5, 'bilinear', True"):
+    rows(f"F.interpolate(x, {options})", x=(1, 2, 4, 5))
+rows("F.interpolate(x, 4, mode='linear')", "F.interpolate(x, 5, mode='nearest-exact')", x=SEQUENCES)
+rows("torch.manual_seed(1); F.dropout2d(x, 0.4)", x=(3, 4, 2, 2))
+
+# More activations and losses
+rows("F.hardtanh(x)", "F.relu6(x * 5)", "F.selu(x)", "F.mish(x)", "F.hardtanh(x * 2, -2, 1, True)", x=M)
+rows("F.relu6(x)", "F.prelu(x, w)", x=A([-1.0, 0.0, 6.0, 7.0]), w=(1,), smooth=False)
+rows("F.prelu(x, w)", "F.prelu(x, w[:1])", x=CUBE, w=(3,))
+rows("F.huber_loss(x, y)", "F.huber_loss(x, y, 'none', 0.5)", "F.huber_loss(x, y, delta=2, weight=y.exp())", x=M, y=M)
+rows(*[f"F.kl_div(x, y, reduction='{name}')" for name in ("mean", "batchmean", "none")], x=M, y=UNIT)
+rows("F.kl_div(x, y, reduction='sum', log_target=True)", "F.kl_div(x, y.detach().relu(), reduce=False)", x=M, y=M)

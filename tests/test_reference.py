@@ -25,6 +25,7 @@ PROGRAMS = {
     "boston_glm": None,
     "boston_xgboost --trees 80": None,
     "mnist --epochs 1": "mnist",
+    "mnist_cnn --epochs 1 --images 1000": "mnist",
     "mnist_xgboost --trees 1": "mnist",
 }
 NUMBER = re.compile(r"-?\d+\.\d+")
