@@ -15,7 +15,7 @@ def load(part, count):
     """Images of one channel, normalised by the training set's mean and deviation, and the labels."""
     images, labels = tutorial_data.mnist(part)
     pixels = torch.tensor(images[:count], dtype=torch.float).div_(255).sub_(0.1307).div_(0.3081)
-    return pixels.view(-1, 1, 28, 28), torch.tensor(labels[:count], dtype=torch.long)
+    return pixels.view(-1, 1, 28, 28).to(args.device), torch.tensor(labels[:count], dtype=torch.long).to(args.device)
 
 
 args = options.parse(__doc__, epochs=4, images=60_000)
@@ -35,7 +35,7 @@ model = nn.Sequential(
     nn.Flatten(),
     nn.Dropout(0.25),
     nn.Linear(32 * 4 * 4, 10),
-)
+).to(args.device)
 loss_fn = nn.CrossEntropyLoss()
 optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
 step = make_step(model, loss_fn, optimizer, args.compile)

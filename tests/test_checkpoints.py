@@ -9,7 +9,6 @@ import signal
 import stat
 import subprocess
 import sys
-import types
 from collections import Counter, OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,10 +24,8 @@ from minigrad import nn
 from minigrad.backend import dtypes, gpu
 from minigrad.jit.compiled import CompileWarning
 from minigrad.serialization import CheckpointError, atomic
-from tests import fake_cupy
 from tests.data_folder import ROOT
 from tests.oracle import assert_same, run
-from tests.test_devices import cuda  # noqa: F401
 
 directions = pytest.mark.parametrize(
     ("writer", "reader"),
@@ -226,8 +223,7 @@ def train(engine, optimizer, epochs, checkpoint=None):
     if checkpoint:
         model.load_state_dict(checkpoint["model"])
         optimizer.load_state_dict(checkpoint["optimizer"])
-        if "rng" in checkpoint:
-            engine.set_rng_state(checkpoint["rng"])
+        engine.set_rng_state(checkpoint["rng"])
     for _ in range(epochs):
         for x, y in engine.utils.data.DataLoader(samples, 4, shuffle=True):
             optimizer.zero_grad()
@@ -251,7 +247,6 @@ def test_resumed_training_equals_unbroken_training_to_the_bit(optimizer):
 @pytest.mark.parametrize(("writer", "reader"), [(minigrad, torch), (torch, minigrad)])
 def test_training_resumes_on_the_other_engine(writer, reader, optimizer):
     checkpoint = train(writer, optimizer, 1)
-    del checkpoint["rng"]
     file = saved(checkpoint, writer)
     assert_same(
         train(reader, optimizer, 1, reader.load(file))["model"], train(writer, optimizer, 1, checkpoint)["model"]
@@ -285,10 +280,7 @@ def test_compile_does_not_skip_a_file(tmp_path, code):
 
 
 @pytest.fixture
-def on_gpu(cuda):  # noqa: F811
-    if isinstance(cupy := gpu.vocabulary().lib, fake_cupy.Module):
-        as_strided = fake_cupy._lifted(np.lib.stride_tricks.as_strided)
-        cupy.lib = types.SimpleNamespace(stride_tricks=types.SimpleNamespace(as_strided=as_strided))
+def on_gpu(cuda):
     x = minigrad.arange(6.0, device="cuda").reshape(2, 3)
     return [x, x.t()[1:], minigrad.ones(1)]
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import minigrad
 from tests.data_folder import ROOT
+from tests.gpu import ENVIRONMENT
 from tests.oracle import assert_same
 
 MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -34,7 +35,7 @@ def launch(tmp_path):
             stderr=subprocess.STDOUT,
             text=True,
             cwd=tmp_path,
-            env=environment | {"PYTHONPATH": str(ROOT)},
+            env=environment | {"PYTHONPATH": str(ROOT)} | ENVIRONMENT,
         ) as job:
             try:
                 output = job.communicate(timeout=90)[0]
@@ -106,14 +107,8 @@ def train(rank, size, wrap, compile=lambda step: step, device="cpu", workers=0):
 
 
 @needs_mpi
-def test_two_ranks_match_pytorch_on_the_joint_batch(launch, tmp_path):
+def test_two_ranks_match_pytorch_on_the_joint_batch(launch, tmp_path, cuda):
     main = """
-from tests import fake_cupy
-from minigrad.backend import gpu
-if not torch.cuda.is_available():
-    sys.modules["cupyx.scipy.special"] = fake_cupy.special
-    stand_in = gpu.CuPyVocabulary(fake_cupy.Module())
-    gpu._load = lambda: stand_in
 wrap = lambda net: DDP(net, find_unused_parameters=True)
 states = [train(rank, 2, wrap, workers=1), train(rank, 2, wrap, torch.compile), train(rank, 2, lambda net: DDP(net, [0]), device="cuda")]
 torch.save(states, f"{rank}.pt")

@@ -14,7 +14,9 @@ from minigrad.backend import devices
 from minigrad.backend.vocabulary import Array
 
 DEFAULT_SEED = 67280421310721
-_STATE = struct.Struct("<2496s I Q ? d")  # the twister's words and position, the seed, and a spare normal
+# PyTorch's layout: the seed, the words left plus 1, "is seeded", the position, the words, and a spare normal.
+_STATE = struct.Struct("<Q i i Q 4992s 8x d 8x i 12x")
+_STATE_OF_0_1 = struct.Struct("<2496s I Q ? d")  # the words, the position, the seed, and a spare normal
 _LOW_53_BITS = np.array((1 << 53) - 1, np.uint64)
 
 
@@ -68,16 +70,22 @@ class Stream:
 
     def to_bytes(self) -> bytes:
         state, spare = self._twister.state["state"], self._spare_normal
-        return _STATE.pack(
-            state["key"].astype("<u4").tobytes(), state["pos"], self._seed, spare is not None, spare or 0.0
-        )
+        key, position = state["key"].astype("<u8").tobytes(), state["pos"]
+        return _STATE.pack(self._seed, 625 - position, 1, position, key, spare or 0.0, spare is not None)
 
     def from_bytes(self, data: bytes) -> None:
-        if len(data) != _STATE.size or _STATE.unpack(data)[1] > 624:
-            raise RuntimeError("set_state: this is not a state that minigrad's get_state returned")
+        position = -1
+        if len(data) == _STATE.size:
+            seed, left, _, _, words, spare, has_spare = _STATE.unpack(data)
+            key, position = np.frombuffer(words, "<u8").astype(np.uint32), 625 - left
+        elif len(data) == _STATE_OF_0_1.size:
+            words, position, seed, has_spare, spare = _STATE_OF_0_1.unpack(data)
+            key = np.frombuffer(words, "<u4")
+        if not 0 <= position <= 624:
+            raise RuntimeError("set_state: this is not a state that get_state returned")
         self._about_to_change()
-        key, position, self._seed, has_spare, spare = _STATE.unpack(data)
-        self._twister.state = {"bit_generator": "MT19937", "state": {"key": np.frombuffer(key, "<u4"), "pos": position}}
+        self._seed = seed
+        self._twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
         self._spare_normal = spare if has_spare else None
 
     def rewound(self) -> Rewind:

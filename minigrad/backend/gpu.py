@@ -41,7 +41,7 @@ class CuPyVocabulary(Vocabulary):
         return int(x.data.ptr)
 
     def view_at(self, owner: Array, offset: int, shape: Shape, strides: Shape, dtype: Any) -> Array:
-        """Any view of the memory at and around an array. It does not know its base, so no tensor may get it."""
+        """Any view of the memory at and around an array. It has no `base`, so no operation may return it."""
         return self.lib.ndarray(shape, dtype, owner.data + offset, strides)
 
     def _where(self, condition: Array, a: Array, b: Array) -> Array:

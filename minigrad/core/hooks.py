@@ -1,21 +1,11 @@
 """Registering a callback, and taking it away again."""
 
 from collections.abc import Callable
-from threading import get_ident
 from typing import Any, Self, TypeAlias
-
-from minigrad.core.observer import watching
 
 Hooks: TypeAlias = list[Callable[..., Any]]
 
 after_backward: Hooks = []  # each is called with the nodes that a backward pass reached, once `.grad` is filled
-
-
-def unrepeatable(why: str) -> None:
-    """Tell `compile`, if it is recording, of something that a replay of the array work would leave out."""
-    for observer in watching.get(get_ident(), ()):
-        if hasattr(observer, "refuse"):
-            observer.refuse(why)
 
 
 class RemovableHandle:

@@ -72,6 +72,9 @@ class Observer:
     def taken_out(self, how: str, tensor: Tensor, result: Tensor | None) -> None:
         """Values have gone where the graph cannot follow: through `detach`, `item` and the like."""
 
+    def unrepeatable(self, why: str) -> None:
+        """Something is done besides computing, such as writing a file."""
+
     # Backward
 
     def began(self, outputs: Sequence[Tensor], deposits: bool) -> None:

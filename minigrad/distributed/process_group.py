@@ -4,7 +4,7 @@ import os
 from datetime import timedelta
 from typing import Any
 
-from minigrad.core.hooks import unrepeatable
+from minigrad.core.observer import tell
 from minigrad.distributed.job import Job, join
 from minigrad.missing import lacks
 
@@ -15,7 +15,7 @@ class ProcessGroup:
 
     def begin(self, action: str) -> Any:
         """MPI's communicator, once every rank has come to the same action."""
-        unrepeatable("it communicates with other processes")
+        tell("unrepeatable", "it communicates with other processes")
         self.job.agree(action, self.timeout.total_seconds())
         return self.job.world
 

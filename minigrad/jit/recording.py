@@ -306,6 +306,9 @@ class Recording(Observer):
         if self.refusal is None and any(node and node.parents and node.time < self.start for node in nodes):
             self.refusal = Refusal("it goes on with a graph that was begun outside", is_quiet=True)
 
+    def unrepeatable(self, why: str) -> None:
+        self.refuse(why)
+
     def overwritten(self, tensor: Tensor, source: Any) -> None:
         self.check_known((tensor, source))
 

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import IO, Any
 
 from minigrad.backend import devices
-from minigrad.core.hooks import unrepeatable
+from minigrad.core.observer import tell
 from minigrad.missing import lacks
 from minigrad.serialization import archive, pickling, safetensors_files
 from minigrad.serialization.atomic import replacing
@@ -44,7 +44,7 @@ def save(
     >>> load(io.BytesIO(file.getvalue()))
     {'w': tensor([1., 1.]), 'epoch': 3}
     """
-    unrepeatable("it saves a file")
+    tell("unrepeatable", "it saves a file")
     path, protocol = _path("save", f, "write", "flush"), pickle_protocol
     if pickle_module is not pickle:
         raise NotImplementedError(f"save: {lacks('another pickle_module')}")
@@ -89,7 +89,7 @@ def load(
     >>> load(io.BytesIO(file.getvalue()), "cpu", weights_only=False)
     Linear(in_features=3, out_features=2, bias=True)
     """
-    unrepeatable("it loads a file")
+    tell("unrepeatable", "it loads a file")
     path = _path("load", f, "read", "seek", "tell")
     if pickle_module not in (None, pickle):
         raise NotImplementedError(f"load: {lacks('another pickle_module')}")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backend import devices, dtypes
+from minigrad.backend import devices, dtypes, gpu
 from minigrad.backend.cpu import CPU
 from minigrad.backend.vocabulary import Array
 from minigrad.serialization.errors import CheckpointError, damaged
@@ -31,7 +31,7 @@ def strided(flat: Array, offset: int, shape: Sequence[int], strides: Sequence[in
         return np.ndarray(shape, flat.dtype, flat, offset * flat.itemsize, steps)
     if all(shape[i] == 1 or strides[i] == math.prod(shape[i + 1 :]) for i in range(len(shape))):
         return flat[offset : offset + math.prod(shape)].reshape(shape)
-    return xp.lib.lib.stride_tricks.as_strided(flat[offset:], shape, steps)
+    return gpu.vocabulary().view_at(flat, offset * flat.itemsize, tuple(shape), steps, flat.dtype)
 
 
 def _are_counts(values: Any) -> bool:

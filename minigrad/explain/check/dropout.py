@@ -14,7 +14,7 @@ from minigrad.core.grad_mode import mode
 from minigrad.core.tensor import Tensor
 from minigrad.explain.check.findings import Detector, Findings, Notes
 from minigrad.explain.naming import running
-from minigrad.nn.layers import Dropout
+from minigrad.nn.layers import DropoutLayer
 from minigrad.ops import Operation
 
 SAMPLES = 3  # so many passes over the same input from one line are Monte Carlo dropout
@@ -37,10 +37,10 @@ class Forward:
         self.key: Any = type(model) if model else self.site.code
         self.in_graph = mode.enabled
         self.model, self.calls = id(model), _calls()
-        self.is_in_a_model = model is not None and not isinstance(model, Dropout)
+        self.is_in_a_model = model is not None and not isinstance(model, DropoutLayer)
         self.ignores_eval = model is not None and not model.training
         # Switching it back on inside a model that is in eval mode, or asking for it by name, is deliberate.
-        if isinstance(innermost, Dropout):
+        if isinstance(innermost, DropoutLayer):
             self.is_excused = self.ignores_eval and model is not None and innermost in set(model.modules())
         else:
             self.is_excused = self.ignores_eval and bool(re.search(r"(training *=|,) *True", self.own_site.text))
