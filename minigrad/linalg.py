@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from minigrad.core.functions import reduction
+from minigrad.core.functions import products, reduction
 from minigrad.core.functions.arguments import Dims, axes_of, numpy_names
 from minigrad.core.functions.products import LinAlgError, matmul, solve
 from minigrad.core.functions.products import inverse as inv
 from minigrad.core.tensor import Tensor
 from minigrad.missing import module_getattr
 
-__all__ = ["LinAlgError", "inv", "matmul", "norm", "solve", "vector_norm"]
+__all__ = ["LinAlgError", "cross", "inv", "matmul", "norm", "solve", "vector_norm"]
 __getattr__ = module_getattr(__name__)
 
 
@@ -25,3 +25,8 @@ def norm(input: Tensor, ord: Any = None, dim: Dims = None, keepdim: bool = False
     if ord not in (None, "fro") and len(axes_of("linalg.norm", dim, input.shape)) > 1:
         raise NotImplementedError(f"linalg.norm: minigrad does not implement the matrix norm ord={ord!r}")
     return reduction.norm(input, ord, dim, keepdim, dtype=dtype)
+
+
+def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of the vectors along `dim`."""
+    return products.cross(input, other, dim)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from minigrad.backend.devices import vocabulary_of
 from minigrad.core.functions.arguments import array_of
 from minigrad.core.functions.pointwise import binary, unary
 from minigrad.core.functions.promotion import floating, require_same_dtype
@@ -56,3 +57,8 @@ def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes and all the elements are the same."""
     return array_of("equal", input).shape == array_of("equal", other).shape and bool(eq(input, other).all())
+
+
+def holds(condition: Tensor) -> bool:
+    """Whether a mask is true everywhere. Unlike `bool(mask.all())`, this check can be part of a compiled step."""
+    return vocabulary_of(condition._array).within(condition._array, True, True)

@@ -17,6 +17,7 @@ from minigrad.backend.devices import vocabulary_for, vocabulary_of
 from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.functions.arguments import array_of, integers
 from minigrad.core.functions.promotion import operand
+from minigrad.core.size import Size
 from minigrad.core.variable import Variable, taken_out, wrap
 
 if TYPE_CHECKING:
@@ -183,6 +184,19 @@ def beside(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return make(*args, dtype=dtype or self.dtype, device=self.device if device is None else device, **options)
 
     return method
+
+
+def new(self: Tensor, *args: Any, device: Any = None) -> Tensor:
+    """The old way to make a tensor with this one's dtype and device: from data, or from sizes.
+
+    >>> minigrad.arange(3).new([1.5]), minigrad.arange(3).new(2, 5).shape
+    (tensor([1]), torch.Size([2, 5]))
+    """
+    if len(args) == 1 and isinstance(args[0], float):
+        raise TypeError("new(): data must be a sequence. For one number, use new_tensor.")
+    if len(args) == 1 and not isinstance(args[0], int | np.integer | Size):
+        return as_tensor(args[0], self.dtype, device or self.device)
+    return zeros(*(args or (0,)), dtype=self.dtype, device=device or self.device)
 
 
 empty_like, ones_like = zeros_like, like("ones", lambda blank: blank.fill_(1))

@@ -63,6 +63,31 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return named(result if index._array.ndim else result.reshape(()), "GatherBackward0")
 
 
+def _from_the_front(name: str, index: Tensor, length: int) -> Tensor:
+    array_of(name, index)
+    return (index + length).where((index < 0) & (index >= -length), index)
+
+
+@numpy_names
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather`, with the other dimensions broadcast. With no `dim`, both tensors are flattened.
+
+    >>> x = minigrad.tensor([[30, 10, 20]])
+    >>> x.take_along_dim(x.argsort(1), 1)
+    tensor([[10, 20, 30]])
+    """
+    shape, reach = array_of("take_along_dim", input).shape, array_of("take_along_dim", indices).shape
+    if dim is None:
+        return take_along_dim(input.reshape(-1), indices.reshape(-1), 0)
+    axis = axis_of("take_along_dim", dim, shape)
+    pairs = [(-1, -1) if i == axis else pair for i, pair in enumerate(zip(shape, reach, strict=False))]
+    if len(shape) != len(reach) or any(m != n and 1 not in (m, n) for m, n in pairs):
+        raise RuntimeError(f"take_along_dim: shapes {shape} and {reach} must broadcast, except in dimension {axis}")
+    common = [n if m == 1 else m for m, n in pairs]
+    indices = _from_the_front("take_along_dim", indices, shape[axis] if shape else 1)
+    return gather(input.expand(common), axis, indices.expand(common))
+
+
 def _scattered(name: str, input: Tensor, dim: int, index: Tensor, src: Any) -> tuple[Tensor, Any, list[Any]]:
     target, index = _at_least_1d(name, input), _at_least_1d(name, index)
     key = _key(name, target, dim, index)
@@ -111,14 +136,40 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return named(apply(indexing.index, input, *_rows("index_select", input, dim, index)), "IndexSelectBackward0")
 
 
+def _rows_for(name: str, input: Tensor, dim: int, index: Tensor, source: Tensor) -> list[Any]:
+    key = _rows(name, input, dim, index)
+    require_same_dtype(name, input, source)
+    expected = tuple(index.numel() if axis == len(key) - 1 else length for axis, length in enumerate(input.shape))
+    if source._array.shape != expected:
+        raise RuntimeError(f"{name}: expected a source of shape {expected}, not {source._array.shape}")
+    return key
+
+
+@numpy_names
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """A copy of the input, with the slices of `source` at the listed positions along one dimension."""
+    key = _rows_for("index_copy", input, dim, index, source)
+    return named(apply(indexing.assign, input, source, *key), "IndexCopyBackward0")
+
+
+@numpy_names
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    """A copy of the input, with one value at the listed positions along one dimension.
+
+    >>> minigrad.zeros(3).index_fill(0, minigrad.tensor([0, -1]), 7)
+    tensor([7., 0., 7.])
+    """
+    length = array_of("index_fill", input).shape[axis_of("index_fill", dim, input._array.shape)] if input.ndim else 1
+    key = _rows("index_fill", input, dim, _from_the_front("index_fill", index, length))
+    listed = apply(indexing.assign, index.new_zeros(length, dtype=dtypes.bool), True, key[-1])
+    result = input.masked_fill(listed.reshape(length, *[1] * (input.ndim - len(key))), value)
+    return named(result, f"IndexFillBackward{int(isinstance(value, Variable))}")
+
+
 @numpy_names
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Tensor:
     """Add the slices of `source` at the listed positions along one dimension."""
-    key = _rows("index_add", input, dim, index)
-    require_same_dtype("index_add", input, source)
-    expected = tuple(index.numel() if axis == len(key) - 1 else length for axis, length in enumerate(input.shape))
-    if source._array.shape != expected:
-        raise RuntimeError(f"index_add: expected a source of shape {expected}, not {source._array.shape}")
+    key = _rows_for("index_add", input, dim, index, source)
     return named(input.add(apply(indexing.spread, source, input._array.shape, *key), alpha=alpha), "IndexAddBackward0")
 
 
@@ -216,3 +267,13 @@ def trace(input: Tensor) -> Tensor:
     if array_of("trace", input).ndim != 2:
         raise RuntimeError(f"trace: expected a matrix, not shape {input._array.shape}")
     return named(diagonal(input).sum(), "TraceBackward0")
+
+
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """For each vector along the last dimension, a matrix with it on the diagonal. The reverse of `diagonal`."""
+    *batch, length = _at_least_1d("diag_embed", input)._array.shape
+    side = length + abs(offset)
+    matrices = apply(indexing.spread, input, (*batch, side, side), ..., *shapes.diagonal_key(length, offset))
+    if (dim1, dim2) != (-2, -1):
+        matrices = matrices.movedim((-2, -1), (dim1, dim2)).contiguous()
+    return named(matrices, "DiagEmbedBackward0")

@@ -117,6 +117,12 @@ def split(tensor: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Te
 
 
 @numpy_names
+def split_method(self: Tensor, split_size: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """`split`. As a method, PyTorch gives its argument another name."""
+    return split(self, split_size, dim)
+
+
+@numpy_names
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Split into at most so many parts of equal size."""
     if chunks <= 0:

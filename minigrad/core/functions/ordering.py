@@ -42,7 +42,7 @@ class FoundSort(Found): ...
 class FoundTopk(Found): ...
 
 
-def _not_empty(name: str, input: Tensor, dim: Dims, error: type[Exception] = RuntimeError) -> Axes:
+def not_empty(name: str, input: Tensor, dim: Dims, error: type[Exception] = RuntimeError) -> Axes:
     shape = array_of(name, input).shape
     axes = axes_of(name, dim, shape)
     if not input._array.size and not count(shape, axes):
@@ -53,17 +53,17 @@ def _not_empty(name: str, input: Tensor, dim: Dims, error: type[Exception] = Run
 @numpy_names
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The largest values. Elements that tie share the gradient."""
-    return apply(reductions.amax, input, _not_empty("amax", input, dim), keepdim)
+    return apply(reductions.amax, input, not_empty("amax", input, dim), keepdim)
 
 
 @numpy_names
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest values. Elements that tie share the gradient."""
-    return apply(reductions.amin, input, _not_empty("amin", input, dim), keepdim)
+    return apply(reductions.amin, input, not_empty("amin", input, dim), keepdim)
 
 
 def _position(op: Operation, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
-    axes = _not_empty(op.name, input, dim, IndexError)
+    axes = not_empty(op.name, input, dim, IndexError)
     if dim is None or not axes:
         position = apply(op, input.detach().reshape(-1), 0, False)
         return position.reshape((1,) * input.ndim) if keepdim else position
@@ -86,7 +86,7 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
     return _position(reductions.argmin, input, dim, keepdim)
 
 
-def _read(
+def read_off(
     kind: type[Found], input: Tensor, dim: int, positions: Tensor, keepdim: bool = True, variant: int = 0
 ) -> Found:
     """The elements at `positions`, which has as many dimensions as the input."""
@@ -115,7 +115,7 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor 
         return maximum(input, dim if other is None else other)
     if dim is None:
         return named(amax(input, None, keepdim), "MaxBackward1")
-    return _read(FoundMax, input, dim, _position(reductions.argmax, input, dim, True), keepdim)
+    return read_off(FoundMax, input, dim, _position(reductions.argmax, input, dim, True), keepdim)
 
 
 @numpy_names
@@ -125,7 +125,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor 
         return minimum(input, dim if other is None else other)
     if dim is None:
         return named(amin(input, None, keepdim), "MinBackward1")
-    return _read(FoundMin, input, dim, _position(reductions.argmin, input, dim, True), keepdim)
+    return read_off(FoundMin, input, dim, _position(reductions.argmin, input, dim, True), keepdim)
 
 
 @numpy_names
@@ -146,7 +146,7 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool
     >>> minigrad.tensor([3, 1, 2]).sort().indices
     tensor([1, 2, 0])
     """
-    return _read(FoundSort, input, dim, argsort(input, dim, descending, stable=stable), variant=int(stable))
+    return read_off(FoundSort, input, dim, argsort(input, dim, descending, stable=stable), variant=int(stable))
 
 
 @numpy_names
@@ -159,13 +159,13 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     order = argsort(input, dim, largest)
     if not 0 <= k <= (order.shape[dim] if order.ndim else 1):
         raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of shape {input._array.shape}")
-    return _read(FoundTopk, input, dim, order.narrow(dim, 0, k).clone() if order.ndim else order)
+    return read_off(FoundTopk, input, dim, order.narrow(dim, 0, k).clone() if order.ndim else order)
 
 
 @numpy_names
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """The middle element, the lower of two; along `dim`, with its position. NaN wins over any number."""
-    _not_empty("median", input, dim)
+    not_empty("median", input, dim)
     if dim is None or not input._array.ndim:
         found = median(input.reshape(-1), 0)
         if dim is not None:
@@ -174,7 +174,7 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     middle = argsort(input, dim).narrow(dim, (input.shape[dim] - 1) // 2, 1)
     missing = input != input
     middle = argmax(missing, dim, True).where(missing.any(dim, True), middle)
-    return _read(FoundMedian, input, dim, middle, keepdim, variant=1)
+    return read_off(FoundMedian, input, dim, middle, keepdim, variant=1)
 
 
 @numpy_names

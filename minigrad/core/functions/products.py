@@ -1,15 +1,15 @@
-"""Matrix products and linear systems."""
+"""Products of matrices and vectors, and linear systems."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.functions.arguments import array_of
+from minigrad.core.functions.arguments import array_of, axis_of, integers
 from minigrad.core.functions.promotion import require_floating, require_same_dtype
-from minigrad.core.variable import apply, named
+from minigrad.core.variable import Variable, apply, named
 from minigrad.ops import linalg
 
 if TYPE_CHECKING:
@@ -90,10 +90,14 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return input.unsqueeze(1) * vec2
 
 
+def _added(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    product = product * alpha
+    return product.add(input.expand_as(product), alpha=beta) if beta else product
+
+
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """beta · input + alpha · mat1 @ mat2"""
-    product = mm(mat1, mat2) * alpha
-    return named(product.add(input.expand_as(product), alpha=beta) if beta else product, "AddmmBackward0")
+    return named(_added(input, mm(mat1, mat2), beta, alpha), "AddmmBackward0")
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
@@ -124,3 +128,61 @@ def inverse(input: Tensor) -> Tensor:
     """The inverse of each square matrix."""
     ones = input.new_ones(array_of("inverse", input).shape[-1:] or (1,))
     return named(solve(input, ones.diag().expand(*input.shape[:-2], -1, -1)), "LinalgInvExBackward0")
+
+
+def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """`addmm` for batches of matrices."""
+    return named(_added(input, bmm(batch1, batch2), beta, alpha), "BaddbmmBackward0")
+
+
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Multiply, and sum over the last `dims` dimensions of a and the first of b; or over two lists of dimensions.
+
+    >>> minigrad.tensordot(minigrad.ones(5, 2, 3), minigrad.ones(2, 3, 4)).shape
+    torch.Size([5, 4])
+    """
+    require_same_dtype("tensordot", a, b)
+    dims = dims.tolist() if isinstance(dims, Variable) else dims  # type: ignore[attr-defined]
+    if not isinstance(dims, tuple | list):
+        if not 0 <= dims <= min(a.ndim, b.ndim):
+            raise RuntimeError(f"tensordot: dims={dims} does not fit shapes {a._array.shape} and {b._array.shape}")
+        dims = [*range(-dims, 0)], [*range(dims)]
+    left, right = (
+        [axis_of("tensordot", dim, x._array.shape) for dim in integers("tensordot", each)]
+        for x, each in zip((a, b), dims, strict=True)
+    )
+    lengths = [(a.shape[i], b.shape[j]) for i, j in zip(left, right, strict=False)]
+    if len(left) != len(right) or any(m != n and 1 not in (m, n) for m, n in lengths):
+        raise RuntimeError(f"tensordot: dimensions {left} of {a._array.shape} do not match {right} of {b._array.shape}")
+    summed = [n if m == 1 else m for m, n in lengths]
+    a, b = a.movedim(left, [*range(-len(left), 0)]), b.movedim(right, [*range(len(right))])
+    rows, columns, inner = a.shape[: a.ndim - len(left)], b.shape[len(right) :], math.prod(summed)
+    a, b = a.expand(*rows, *summed), b.expand(*summed, *columns)
+    return matmul(a.reshape(rows.numel(), inner), b.reshape(inner, columns.numel())).reshape(rows + columns)
+
+
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a block of `other` for each element of the input, scaled by it.
+
+    >>> minigrad.kron(minigrad.tensor([1, 10]), minigrad.tensor([1, 2]))
+    tensor([ 1,  2, 10, 20])
+    """
+    ndim = max(array_of("kron", input).ndim, array_of("kron", other).ndim)
+    a, b = ((1,) * (ndim - x.ndim) + x._array.shape for x in (input, other))
+    blocks = input.reshape([k for m in a for k in (m, 1)]) * other.reshape([k for n in b for k in (1, n)])
+    return named(blocks.reshape([m * n for m, n in zip(a, b, strict=True)]).contiguous(), "UnsafeViewBackward0")
+
+
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product of the vectors along `dim`, by default the first dimension of length 3.
+
+    >>> minigrad.cross(minigrad.tensor([1, 0, 0]), minigrad.tensor([0, 1, 0]), dim=0)
+    tensor([0, 0, 1])
+    """
+    require_same_dtype("cross", input, other)
+    a, b = input._array.shape, other._array.shape
+    axis = axis_of("cross", dim, a) if dim is not None else a.index(3) if 3 in a else 0
+    if not a or len(a) != len(b) or (a[axis], b[axis]) != (3, 3):
+        raise RuntimeError(f"cross: shapes {a} and {b} need as many dimensions, and length 3 in dimension {axis}")
+    turned = input * other.roll(-1, axis) - input.roll(-1, axis) * other
+    return named(turned.roll(-1, axis), "LinalgCrossBackward0")

@@ -50,6 +50,11 @@ def floating(name: str, tensor: Tensor) -> Tensor:
     return tensor if array_of(name, tensor).dtype.kind == "f" else cast(tensor, dtypes.get_default_dtype())
 
 
+def widened(input: Tensor) -> Tensor:
+    """For a result of several steps: in float16 squares overflow early, and roundings add up."""
+    return cast(input, dtypes.float32) if input.dtype is dtypes.float16 else input
+
+
 def require_floating(name: str, tensor: Tensor, error: type[Exception] = RuntimeError) -> None:
     if array_of(name, tensor).dtype.kind != "f":
         raise error(f"{name}: expected a floating-point tensor, not {tensor.dtype}. Convert it with float().")

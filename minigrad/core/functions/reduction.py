@@ -10,7 +10,7 @@ from minigrad.backend import dtypes
 from minigrad.backend.vocabulary import Axes, count, kept_shape
 from minigrad.core.functions.arguments import Dims, array_of, axes_of, axis_of, numpy_names
 from minigrad.core.functions.joining import cat
-from minigrad.core.functions.promotion import cast, floating, require_floating
+from minigrad.core.functions.promotion import cast, floating, require_floating, widened
 from minigrad.core.variable import apply, named
 from minigrad.ops import Operation, activations, elementary, reductions, shapes
 
@@ -26,11 +26,6 @@ def _in_dtype(name: str, input: Tensor, dtype: Any) -> Tensor:
 def _accumulating(name: str, input: Tensor, dtype: Any) -> Tensor:
     """Integers and booleans are added up as int64."""
     return _in_dtype(name, input, dtypes.int64 if dtype is None and array_of(name, input).dtype.kind != "f" else dtype)
-
-
-def _widened(input: Tensor) -> Tensor:
-    """Squares overflow float16 early."""
-    return cast(input, dtypes.float32) if input.dtype is dtypes.float16 else input
 
 
 @numpy_names
@@ -113,7 +108,7 @@ def _variance(name: str, input: Tensor, dim: Any, unbiased: Any, keepdim: bool, 
         warnings.warn(
             f"{name}(): degrees of freedom is <= 0: too few elements for correction={correction}", stacklevel=4
         )
-    return apply(reductions.var, _widened(input), axes, keepdim, correction)
+    return apply(reductions.var, widened(input), axes, keepdim, correction)
 
 
 @numpy_names
@@ -149,7 +144,7 @@ def norm(input: Tensor, p: Any = "fro", dim: Dims = None, keepdim: bool = False,
     p = 2 if p is None or p == "fro" else p
     if isinstance(p, str):
         raise NotImplementedError(f"norm: minigrad does not implement p={p!r}")
-    x = _widened(input)
+    x = widened(input)
     if math.isinf(p):
         result = x.abs().amax(dim, keepdim) if p > 0 else x.abs().amin(dim, keepdim)
     elif p in (0, 1):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minigrad.backend.vocabulary import Shape
@@ -222,3 +223,24 @@ def contiguous(input: Tensor) -> Tensor:
     if array_of("contiguous", input).flags.c_contiguous:
         return input
     return named(apply(shapes.contiguous, input), "CloneBackward0")
+
+
+def _at_least(ndim: int) -> Callable[..., Any]:
+    name = f"atleast_{ndim}d"
+
+    def widened(tensor: Tensor) -> Tensor:
+        found = array_of(name, tensor).ndim
+        if found >= ndim:
+            return tensor
+        return widened(unsqueeze(tensor, 0 if found == 1 else -1)) if found else reshape(tensor, (1,) * ndim)
+
+    def function(*tensors: Any) -> Any:
+        given = tensors[0] if len(tensors) == 1 else tensors
+        return tuple(map(widened, given)) if isinstance(given, tuple | list) else widened(given)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"A view of each tensor, with dimensions of length 1 added until it has {ndim}."
+    return function
+
+
+atleast_1d, atleast_2d, atleast_3d = _at_least(1), _at_least(2), _at_least(3)
