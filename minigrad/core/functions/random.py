@@ -11,11 +11,14 @@ from minigrad.backend.devices import vocabulary_of
 from minigrad.backend.generator import Stream
 from minigrad.backend.vocabulary import Array
 from minigrad.core.functions.arguments import array_of
+from minigrad.core.functions.comparison import holds
+from minigrad.core.functions.conversion import detach
 from minigrad.core.functions.creation import leaf, like, shape_of, zeros
 from minigrad.core.functions.joining import broadcast_tensors
-from minigrad.core.functions.promotion import as_tensors, promote, require_floating
+from minigrad.core.functions.promotion import as_tensors, promote, require_floating, widened
+from minigrad.core.grad_mode import mode
 from minigrad.core.in_place import write
-from minigrad.core.variable import Variable, wrap
+from minigrad.core.variable import Variable, named, wrap
 
 if TYPE_CHECKING:
     from minigrad.core.tensor import Tensor
@@ -110,11 +113,32 @@ def random_(
     return _fill("random_", input, stream.integers(input.numel(), low, to, wide=to - low >= 1 << 28))
 
 
-def bernoulli_(input: Tensor, p: float = 0.5, *, generator: Generator | None = None) -> Tensor:
-    """Fill with 1 with probability p, and otherwise with 0."""
-    if not 0 <= p <= 1:
-        raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
-    return _fill("bernoulli_", input, (generator or default_generator).bernoulli(input.numel(), float(p)))
+def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with 1 with probability p, and otherwise with 0. A tensor gives each element its own p."""
+    stream = generator or default_generator
+    if not isinstance(p, Variable):
+        if not 0 <= p <= 1:
+            raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
+        return _fill("bernoulli_", input, stream.bernoulli(input.numel(), float(p)))
+    chances = widened(detach(p)).to(input.device).expand_as(input)  # type: ignore[arg-type]
+    require_floating("bernoulli", chances, NotImplementedError)
+    if not holds((chances >= 0) & (chances <= 1)):
+        raise RuntimeError("bernoulli: expected probabilities between 0 and 1. Apply a sigmoid to scores first.")
+    draws = wrap(in_memory_order(stream.uniform(input.numel(), chances._array.dtype), input._array))
+    return write("bernoulli_", input, draws < chances, ..., label="BernoulliBackward1")
+
+
+def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
+    """Fill with waiting times between events that come at the rate `lambd`.
+
+    >>> bool((minigrad.empty(9).exponential_() > 0).all())
+    True
+    """
+    require_floating("exponential_", input)
+    if not lambd > 0:
+        raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
+    uniform = wrap(in_memory_order((generator or default_generator).uniform(input.numel(), np.float64), input._array))
+    return write("exponential_", input, (-uniform).log1p() * (-1 / lambd), ..., label="ExponentialBackward0")
 
 
 def rand(
@@ -175,18 +199,28 @@ def normal(
         return values.requires_grad_(requires_grad)
     if options or size is not None:
         raise TypeError(f"normal(): '{next(iter(options), 'size')}' cannot be given when mean or std is a tensor")
-    means, stds = (each.detach() for each in broadcast_tensors(*as_tensors(*promote("normal", mean, std))))
-    if not (stds >= 0).all():
+    means, stds = broadcast_tensors(*as_tensors(*promote("normal", mean, std)))
+    if not holds(stds >= 0):
         raise RuntimeError("normal expects all elements of std >= 0.0")
-    return normal_(means.new_zeros(means.shape), generator=generator) * stds + means
+    values = normal_(means.new_zeros(means.shape), generator=generator) * stds.detach() + means.detach()
+    variant = isinstance(mean, Variable) + 2 * isinstance(std, Variable)
+    return _with_zero_gradient(values, f"NormalBackward{variant}", means, stds)
 
 
-def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
-    """1 with each element's probability, and otherwise 0."""
-    require_floating("bernoulli", input, NotImplementedError)
-    if not vocabulary_of(array_of("bernoulli", input)).within(input._array, 0, 1):
-        raise RuntimeError("bernoulli: expected probabilities between 0 and 1")
-    draws = rand(
-        input.shape, generator=generator, device=input.device, dtype=dtypes.promote_types(input.dtype, dtypes.float32)
-    )
-    return (draws < input).to(input.dtype)
+def _with_zero_gradient(draw: Tensor, label: str, *sources: Tensor) -> Tensor:
+    """As in PyTorch, a draw stays in the graph of what it was drawn from, and passes nothing back."""
+    for source in sources if mode.enabled else ():
+        if source.requires_grad:
+            draw = named(draw.where(draw.new_ones((), dtype=dtypes.bool), source), label)
+    return draw
+
+
+def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+    """1 with each element's probability, or with probability p, and otherwise 0.
+
+    >>> minigrad.bernoulli(minigrad.tensor([0.0, 1.0]))
+    tensor([0., 1.])
+    """
+    blank = zeros(array_of("bernoulli", input).shape, dtype=input.dtype, device=input.device)
+    draw = bernoulli_(blank, input if p is None else p, generator=generator)
+    return _with_zero_gradient(draw, "BernoulliBackward0", input)
