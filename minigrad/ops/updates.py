@@ -10,16 +10,19 @@ from minigrad.backend.vocabulary import Array
 from minigrad.ops.definition import XP
 
 
+def _descent(p: Array, g: Array, weight_decay: float, maximize: bool) -> Array:
+    """The gradient of what is to be made small: the loss, or its negative, plus ½ · weight_decay · p²."""
+    g = -g if maximize else g
+    return g + weight_decay * p if weight_decay else g
+
+
 def sgd(
     xp: XP, p: Array, g: Array, state: Sequence[Array], rates: Array,
     weight_decay: float, dampening: float, nesterov: bool, maximize: bool,
 ) -> Array:  # fmt: skip
     """v ← momentum · v + (1 − dampening) · g;  p ← p − lr · v"""
     lr, momentum = rates[0], rates[1]
-    if maximize:
-        g = -g
-    if weight_decay:
-        g = g + weight_decay * p
+    g = _descent(p, g, weight_decay, maximize)
     for velocity in state:  # there is none without momentum
         velocity *= momentum
         velocity += (1 - dampening) * g if dampening else g
@@ -39,10 +42,7 @@ def adam(
 ) -> Array:  # fmt: skip
     """m ← β₁m + (1 − β₁)g;  v ← β₂v + (1 − β₂)g²;  p ← p − lr · m / (√v + ε)"""
     lr, scaled_lr, scaled_eps = rates[0], rates[1], rates[2]
-    if maximize:
-        g = -g
-    if weight_decay and not decoupled:
-        g = g + weight_decay * p
+    g = _descent(p, g, 0 if decoupled else weight_decay, maximize)
     m, v = state[0], state[1]
     m += (1 - beta1) * (g - m)
     v *= beta2
@@ -51,3 +51,48 @@ def adam(
         v = state[2][...] = xp.maximum(state[2], v)
     change = scaled_lr * m / (xp.sqrt(v) + scaled_eps)
     return change + lr * (weight_decay * p) if weight_decay and decoupled else change
+
+
+def rmsprop(
+    xp: XP, p: Array, g: Array, state: Sequence[Array], rates: Array,
+    weight_decay: float, alpha: float, centered: bool, maximize: bool,
+) -> Array:  # fmt: skip
+    """v ← αv + (1 − α)g²;  p ← p − lr · g / (√v + ε)"""
+    lr, momentum, eps = rates[0], rates[1], rates[2]
+    g, (v, *others) = _descent(p, g, weight_decay, maximize), state
+    v *= alpha
+    v += (1 - alpha) * g * g
+    if centered:  # the variance takes the place of the mean square
+        m = others.pop()
+        m += (1 - alpha) * (g - m)
+        v = v - m * m
+    g = g / (xp.sqrt(v) + eps)
+    for velocity in others:  # there is none without momentum
+        velocity *= momentum
+        velocity += g
+        g = velocity
+    return lr * g
+
+
+def adagrad(
+    xp: XP, p: Array, g: Array, state: Sequence[Array], rates: Array, weight_decay: float, maximize: bool
+) -> Array:
+    """s ← s + g²;  p ← p − lr · g / (√s + ε)"""
+    lr, eps = rates[0], rates[1]
+    g, s = _descent(p, g, weight_decay, maximize), state[0]
+    s += g * g
+    return lr * g / (xp.sqrt(s) + eps)
+
+
+def adadelta(
+    xp: XP, p: Array, g: Array, state: Sequence[Array], rates: Array, weight_decay: float, rho: float, maximize: bool
+) -> Array:
+    """v ← ρv + (1 − ρ)g²;  Δ = g · √(u + ε) / √(v + ε);  u ← ρu + (1 − ρ)Δ²;  p ← p − lr · Δ"""
+    lr, eps = rates[0], rates[1]
+    g, (v, u) = _descent(p, g, weight_decay, maximize), state
+    v *= rho
+    v += (1 - rho) * g * g
+    delta = xp.sqrt(u + eps) / xp.sqrt(v + eps) * g
+    u *= rho
+    u += (1 - rho) * delta * delta
+    return lr * delta

@@ -10,6 +10,13 @@ from minigrad.core.observer import tell
 from minigrad.core.tensor import Tensor, clear_grads
 
 
+def _beside(param: Tensor, value: Any) -> Any:
+    """A piece of state, with its floating-point tensors in the parameter's dtype and on its device."""
+    if type(value) in (list, tuple):
+        return type(value)(_beside(param, each) for each in value)
+    return value.to(param) if isinstance(value, Tensor) and value.is_floating_point() else value
+
+
 class Optimizer:
     """Subclasses define `step`. `params` is an iterable of tensors, or of dicts that give some their own settings."""
 
@@ -92,8 +99,7 @@ class Optimizer:
         for key, entries in saved.items():
             state[tensors.get(key, key)] = entries
             for name, value in entries.items() if key in tensors else ():
-                if isinstance(value, Tensor) and value.is_floating_point() and name != "step":
-                    entries[name] = value.to(tensors[key])
+                entries[name] = value if name == "step" else _beside(tensors[key], value)
         self.state = state
         self.param_groups = [
             own | group | {"params": own["params"]} for group, own in zip(groups, self.param_groups, strict=True)

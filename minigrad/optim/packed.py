@@ -101,7 +101,7 @@ class PackedOptimizer(Optimizer):
         for name in ("differentiable", "capturable"):
             if defaults.get(name):
                 raise NotImplementedError(f"{type(self).__name__}: minigrad does not implement {name}=True")
-        for name in ("lr", "eps", "momentum", "weight_decay"):
+        for name in ("lr", "eps", "momentum", "weight_decay", "alpha", "lr_decay", "initial_accumulator_value"):
             if not defaults.get(name, 0) >= 0:
                 raise ValueError(
                     f"{type(self).__name__}: Invalid {name} value: {defaults[name]}. It must be 0 or more."
