@@ -10,7 +10,14 @@ from minigrad.backend import dtypes
 from minigrad.core.functions.creation import as_tensor, from_numpy
 from minigrad.core.tensor import Tensor
 from minigrad.missing import module_getattr
+from minigrad.vision.cropping import CenterCrop, Pad, RandomCrop, RandomHorizontalFlip, RandomVerticalFlip
+from minigrad.vision.pictures import ToPILImage, size_of
+from minigrad.vision.warping import InterpolationMode, RandomAffine, RandomRotation, Resize
 
+__all__ = [
+    "CenterCrop", "Compose", "Grayscale", "InterpolationMode", "Lambda", "Normalize", "Pad", "RandomAffine",
+    "RandomCrop", "RandomHorizontalFlip", "RandomRotation", "RandomVerticalFlip", "Resize", "ToPILImage", "ToTensor",
+]  # fmt: skip
 __getattr__ = module_getattr(__name__)
 
 
@@ -78,6 +85,35 @@ class Normalize:
 
     def __repr__(self) -> str:
         return f"Normalize(mean={self.mean}, std={self.std})"
+
+
+class Grayscale:
+    """The brightness of each pixel, in one channel or in three equal ones.
+
+    >>> Grayscale()(minigrad.tensor([0.0, 1.0, 0.0]).view(3, 1, 1))
+    tensor([[[0.5870]]])
+    """
+
+    def __init__(self, num_output_channels: int = 1) -> None:
+        if num_output_channels not in (1, 3):
+            raise ValueError(f"Grayscale: num_output_channels is 1 or 3, not {num_output_channels}")
+        self.num_output_channels = num_output_channels
+
+    def __call__(self, img: Any) -> Any:
+        size_of("Grayscale", img)
+        if not isinstance(img, Tensor):
+            return img.convert("L").convert("L" if self.num_output_channels == 1 else "RGB")
+        if img.shape[-3:-2] not in ((1,), (3,)):
+            raise TypeError(f"Grayscale: expected shape (..., 1 or 3, H, W), not {tuple(img.shape)}")
+        if img.shape[-3] == 1:  # torchvision leaves a grey tensor as it is
+            return img.clone()
+        red, green, blue = img.split(1, -3)
+        return (
+            (red * 0.2989 + green * 0.587 + blue * 0.114).to(img.dtype).repeat_interleave(self.num_output_channels, -3)
+        )
+
+    def __repr__(self) -> str:
+        return f"Grayscale(num_output_channels={self.num_output_channels})"
 
 
 class Lambda:
