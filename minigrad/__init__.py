@@ -49,6 +49,19 @@ from minigrad.core.functions.reshaping import (
     clone, flatten, flip, movedim, narrow, permute, ravel, reshape, select, squeeze, t, tile, transpose, unflatten,
     unsqueeze,
 )
+from minigrad import distributions
+from minigrad.backend.determinism import (
+    are_deterministic_algorithms_enabled, is_deterministic_algorithms_warn_only_enabled, use_deterministic_algorithms,
+)
+from minigrad.core.functions.gathering import diag_embed, index_copy, index_fill, take_along_dim
+from minigrad.core.functions.logarithms import logaddexp, logit, xlogy
+from minigrad.core.functions.products import baddbmm, cross, kron, tensordot
+from minigrad.core.functions.reshaping import atleast_1d, atleast_2d, atleast_3d
+from minigrad.core.functions.sampling import multinomial
+from minigrad.core.functions.searching import bucketize, isin, searchsorted
+from minigrad.core.functions.statistics import (
+    cdist, diff, dist, histc, mode, nanmean, nansum, quantile, std_mean, var_mean,
+)
 from minigrad.core.grad_mode import (
     enable_grad, inference_mode, is_grad_enabled, is_inference_mode_enabled, no_grad, set_grad_enabled,
 )

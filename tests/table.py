@@ -220,6 +220,61 @@ rows(
     y=(4,),
 )
 
+# Logarithms, statistics and searching
+rows("torch.logaddexp(x, y)", "x.dist(y)", "torch.dist(x, y, 1)", x=M, y=(4,))
+rows("x.logaddexp(x * 0 + 1)", x=A([1.0, -40.0, 300.0]))
+rows("x.detach().logaddexp(x.detach()[:, None])", "x.detach().xlogy(x.detach()[:, None])", x=EDGES, smooth=False)
+rows("x.logit()", "torch.logit(x, 0.2)", "x.xlogy(y)", "torch.xlogy(2, x)", "x.xlogy(3)", x=UNIT, y=POSITIVE)
+for arguments in ("x", "x, 1", "x, (0, 2), keepdim=True, correction=0", "x, False"):
+    rows(*functions("var_mean std_mean", arguments), x=CUBE)
+rows(*methods("nansum nanmean"), *methods("nansum nanmean", "1, True"), x=A([[1, np.nan, 3], [2, 5, 7]]), smooth=False)
+rows("x.mode()", "torch.mode(x, 0, True)", "x[0, 0].mode()", x=TIES, smooth=False)
+rows(
+    "x.quantile(0.3)",
+    "x.quantile(q, 1)",
+    "x.quantile(q, -1, True)",
+    "x.quantile(q[0], keepdim=True)",
+    x=CUBE,
+    q=A([0.1, 0.8]),
+)
+rows(*[f"x.quantile(0.4, 1, interpolation='{how}')" for how in ("lower", "higher", "nearest", "midpoint")], x=M)
+rows("x.detach().histc(5)", "torch.histc(x.detach(), 3, -1, 1)", "x.detach()[0, 0].histc(3)", x=M)
+rows("x.diff()", "x.diff(2, 0)", "torch.diff(x, prepend=x[:, :1], append=x)", "(x > 0).diff()", "x.diff(0)", x=M)
+for arguments in ("", ", 1", ", 3", ", float('inf')"):  # PyTorch has no second derivative of these
+    rows(f"torch.cdist(x, y{arguments})", x=CUBE, y=(2, 4), smooth=False)
+rows("torch.cdist(x, y)", x=(26, 2), y=between(4, 5, 2, 2))
+STEPS = A([-2.0, 0.0, 1.0, 1.0, 4.0])
+rows("torch.searchsorted(s, x)", "torch.searchsorted(s, x, side='right')", "torch.searchsorted(s, 1)", s=STEPS, x=TIES)
+rows("torch.searchsorted(x, x, sorter=x.argsort(), out_int32=True)", "torch.searchsorted(x[0, :0], x)", x=TIES)
+rows(
+    "torch.bucketize(x, s)", "torch.bucketize(x, s, right=True)", "torch.isin(x.detach(), s.detach())", s=STEPS, x=EDGES
+)
+rows("torch.isin(i, i[0], invert=True)", "torch.isin(2, i[0])", "torch.isin(i, 3)", i=PLACES)
+rows("torch.manual_seed(1); x.multinomial(5, True)", "torch.manual_seed(1); torch.multinomial(x, 2)", x=POSITIVE)
+rows(
+    "x.take_along_dim(i, 1)",
+    "x.take_along_dim(i[:1] - 2, 1)",
+    "torch.take_along_dim(x.contiguous(), i[0])",
+    x=M,
+    i=PLACES,
+)
+rows("x.index_fill(1, i, 2)", "x.index_fill(0, i[:1], y[0, 0])", "x.index_copy(1, i, y)", x=M, y=(3, 2), i=A([2, 0]))
+rows(
+    "(x * 2).index_fill_(0, i, 2)",
+    "x.detach().index_fill(1, i - 3, 2)",
+    "(x * 2).index_copy_(1, i, y)",
+    x=M,
+    y=(3, 2),
+    i=A([2, 0]),
+)
+rows("x.diag_embed()", "torch.diag_embed(x, -1, 2, 0)", "x.split(split_size=2, dim=1)", x=M)
+rows("x.new(2, 3).zero_()", "x.new([[1, 2]])", "x.new()", "x.new(x.shape).fill_(1)", x=M)
+rows(*functions("atleast_1d atleast_2d atleast_3d", "x, x[0], x[0, 0]"), "torch.atleast_3d(x)", x=M)
+rows("z.baddbmm(x, y, beta=2, alpha=3)", "torch.baddbmm(z, x, y)", x=CUBE, y=(2, 4, 2), z=(2,))
+rows(*[f"torch.tensordot(x, y, {dims})" for dims in (0, 2, ([2, 0], [1, -1]))], x=CUBE, y=(3, 4, 2))
+rows("x.kron(y)", "torch.kron(y[0], x.contiguous())", x=(2, 3), y=(3, 2))
+rows("x.cross(y, 1)", "torch.cross(x.T, y.T)", "torch.linalg.cross(x, y[:1])", x=(2, 3), y=(2, 3))
+
 # nn.functional
 ACTIVATIONS = [f"F.{name}(x)" for name in ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "logsigmoid")]
 rows(*ACTIVATIONS, "F.gelu(x, approximate='tanh')", "F.softplus(x, 2, 1)", "F.elu(x, 0.5)", "F.tanh(x)", x=M)

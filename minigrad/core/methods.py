@@ -12,12 +12,15 @@ from minigrad.core.functions import (
     creation,
     gathering,
     joining,
+    logarithms,
     ordering,
     pointwise,
     products,
     random,
     reduction,
     reshaping,
+    sampling,
+    statistics,
     subscripts,
 )
 from minigrad.core.functions.promotion import OPERAND_TYPES
@@ -86,18 +89,26 @@ class Methods(Variable, _Automatic):
     tile, transpose, unflatten = reshaping.tile, reshaping.transpose, reshaping.unflatten
     unsqueeze, view, view_as = reshaping.unsqueeze, reshaping.view, reshaping.view_as
 
-    chunk, roll, split, unbind = joining.chunk, joining.roll, joining.split, joining.unbind
+    chunk, roll, split, unbind = joining.chunk, joining.roll, joining.split_method, joining.unbind
 
     bincount, diag, diagonal, gather = gathering.bincount, gathering.diag, gathering.diagonal, gathering.gather
     index_add, index_select, masked_select = gathering.index_add, gathering.index_select, gathering.masked_select
     nonzero, repeat_interleave, scatter = gathering.nonzero, gathering.repeat_interleave, gathering.scatter
     scatter_add, trace, tril, triu = gathering.scatter_add, gathering.trace, gathering.tril, gathering.triu
+    diag_embed, index_copy, index_fill = gathering.diag_embed, gathering.index_copy, gathering.index_fill
+    take_along_dim = gathering.take_along_dim
 
     addmm, bmm, dot, inverse = products.addmm, products.bmm, products.dot, products.inverse
     matmul, mm, mv, outer = products.matmul, products.mm, products.mv, products.outer
+    baddbmm, cross, kron = products.baddbmm, products.cross, products.kron
 
     bernoulli, bernoulli_, normal_, random_ = random.bernoulli, random.bernoulli_, random.normal_, random.random_
     uniform_ = random.uniform_
+    exponential_, multinomial = random.exponential_, sampling.multinomial
+
+    logaddexp, logit, xlogy = logarithms.logaddexp, logarithms.logit, logarithms.xlogy
+    diff, dist, histc, mode = statistics.diff, statistics.dist, statistics.histc, statistics.mode
+    nanmean, nansum, quantile = statistics.nanmean, statistics.nansum, statistics.quantile
 
     copy_, cpu, cuda, detach = conversion.copy_, conversion.cpu, conversion.cuda, conversion.detach
     fill_, item, numpy, to = conversion.fill_, conversion.item, conversion.numpy, conversion.to
@@ -114,6 +125,7 @@ class Methods(Variable, _Automatic):
     sigmoid_, sign_, sin_, sqrt_ = in_place(sigmoid), in_place(sign), in_place(sin), in_place(sqrt)
     square_, sub_, tanh_, tril_ = in_place(square), in_place(sub), in_place(tanh), in_place(tril)
     triu_ = in_place(triu)
+    index_copy_, index_fill_ = in_place(index_copy), in_place(index_fill)
 
     clip, clip_, multiply, divide, true_divide, subtract = clamp, clamp_, mul, div, div, sub
     broadcast_to, swapaxes = expand, transpose
@@ -121,6 +133,7 @@ class Methods(Variable, _Automatic):
     new_empty, new_full = creation.beside(creation.empty), creation.beside(creation.full)
     new_ones, new_tensor = creation.beside(creation.ones), creation.beside(creation.tensor)
     new_zeros = creation.beside(creation.zeros)
+    new = creation.new
 
     __add__, __radd__, __iadd__ = _operator(add), _reflected(add), in_place(add)
     __sub__, __rsub__, __isub__ = _operator(sub), _reflected(sub), in_place(sub)
