@@ -15,7 +15,7 @@ from minigrad.backend import gpu
 from tests.gpu import IS_REAL, counting, fused
 from tests.oracle import assert_same, run
 from tests.table import TABLE
-from tests.test_table import evaluate, pytorch_accepts
+from tests.test_table import OTHER_DTYPES, evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -32,12 +32,14 @@ def test_every_row_in_fused_kernels(cuda, row):
     assert_same(found, evaluate(minigrad, row, 1))
 
 
-@pytest.mark.parametrize("row", TABLE, ids=str)
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int64"])
+@pytest.mark.parametrize(
+    ("row", "dtype"),
+    [(row, "float32") for row in TABLE] + [each for each in OTHER_DTYPES if each[1] != "int8"],
+    ids=str,
+)
 def test_every_row_in_other_types(cuda, row, dtype):
-    if dtype == "float32" or pytorch_accepts(row, dtype):
-        options = {"order": int(dtype == "float32"), "dtype": dtype, "transposed": "dropout" not in row.code}
-        assert_same(*[evaluate(minigrad, row, device=device, **options) for device in ("cuda", "cpu")])
+    options = {"order": int(dtype == "float32"), "dtype": dtype, "transposed": "dropout" not in row.code}
+    assert_same(*[evaluate(minigrad, row, device=device, **options) for device in ("cuda", "cpu")])
 
 
 if IS_REAL:
@@ -224,6 +226,19 @@ def test_memory_is_shared_with_numpy_and_pytorch():
     torch.from_dlpack(ours).add_(1)
     np.from_dlpack(ours[1:])[0] = 5
     assert theirs.tolist() == ours.tolist() == [1, 5, 1] and not hasattr(ours, "__cuda_array_interface__")
+
+
+def test_deterministic_additions_are_the_cpus(cuda):
+    x, places = minigrad.randn(5000), minigrad.randint(3, (5000,))
+    minigrad.use_deterministic_algorithms(True)
+    try:
+        with counting() as asked:
+            totals = minigrad.zeros(3).cuda().index_add(0, places.cuda(), x.cuda())
+    finally:
+        minigrad.use_deterministic_algorithms(False)
+    assert minigrad.equal(totals.cpu(), minigrad.zeros(3).index_add(0, places, x)) and (
+        asked is None or asked["downloads"]
+    )
 
 
 def test_memory_figures(cuda):

@@ -80,11 +80,10 @@ def pytorch_accepts(row, dtype):
     return dtype == "float16" or not re.search(r"sort|topk|median|einsum\('\.\.\.i", row.code)
 
 
-@pytest.mark.parametrize(
-    ("row", "dtype"),
-    [(row, dtype) for row in TABLE for dtype in ("float16", "int64", "int8") if pytorch_accepts(row, dtype)],
-    ids=str,
-)
+OTHER_DTYPES = [(row, dtype) for row in TABLE for dtype in ("float16", "int64", "int8") if pytorch_accepts(row, dtype)]
+
+
+@pytest.mark.parametrize(("row", "dtype"), OTHER_DTYPES, ids=str)
 def test_other_dtypes(row, dtype):
     assert_same(*[evaluate(engine, row, 0, dtype=dtype) for engine in (minigrad, torch)])
 

@@ -36,7 +36,7 @@ extern "C" __global__ void watch(long long x, long long n, double low, double hi
   }
 }
 """
-_PUBLIC = ("minigrad.core.functions.", "minigrad.nn.functional.")
+_PUBLIC = ("minigrad.core.functions.", "minigrad.nn.functional.", "minigrad.distributions.")
 
 
 class LateError(IndexError, RuntimeError):
@@ -47,8 +47,8 @@ def _caller() -> tuple[str, str, int]:
     """The function of minigrad's that the user's code is in, and the user's file and line."""
     frame, name = sys._getframe(1), "index"
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("minigrad."):
-        if frame.f_globals["__name__"].startswith(_PUBLIC) and frame.f_code.co_name in frame.f_globals:
-            name = frame.f_code.co_name
+        if frame.f_globals["__name__"].startswith(_PUBLIC) and "<locals>" not in frame.f_code.co_qualname:
+            name = frame.f_code.co_qualname
         frame = frame.f_back
     return name, frame.f_code.co_filename, frame.f_lineno
 
@@ -64,7 +64,7 @@ class Faults:
 
     def watch(self, x: Array, low: float, high: float) -> int:
         """Have the device note it if some x is not from low to high. Returns the number of this check."""
-        check = self.checks.setdefault((*_caller(), low, high, x.dtype.kind == "f"), len(self.checks))
+        check = self.checks.setdefault((*_caller(), low, high, x.dtype.kind), len(self.checks))
         if x.dtype not in C_TYPES or not x.flags.c_contiguous:
             x = x.astype(np.float64, order="C")
         if x.dtype not in self.kernels:
@@ -81,11 +81,12 @@ class Faults:
         words, self.is_pending = self.words.get(), False
         if words[0]:
             self.words.fill(0)
-            name, file, line, low, high, is_float = list(self.checks)[words[1]]
+            name, file, line, low, high, kind = list(self.checks)[words[1]]
             value = words.view(np.float64)[2]
+            what = f"the value {value:g}" if kind == "f" else f"the index or label {value:.0f}"
+            what = "a value is invalid" if kind == "b" else f"{what} is out of bounds: it must be from {low} to {high}"
             raise LateError(
-                f"{name}: {f'the value {value:g}' if is_float else f'the index or label {value:.0f}'} is out of "
-                f"bounds: it must be from {low} to {high} ({file}, line {line}). The GPU runs behind the program, so "
-                "this shows only now that a value is read. Results since then are void, and optimizers have left the "
-                'parameters alone. On "cpu" the error comes at once.'
+                f"{name}: {what} ({file}, line {line}). The GPU runs behind the program, so this shows only now that a "
+                "value is read. Results since then are void, and optimizers have left the parameters alone. On "
+                '"cpu" the error comes at once.'
             )

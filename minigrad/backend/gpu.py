@@ -5,7 +5,9 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
+from minigrad.backend.cpu import CPU
 from minigrad.backend.cublas import Cublas
+from minigrad.backend.determinism import are_deterministic_algorithms_enabled
 from minigrad.backend.faults import Faults
 from minigrad.backend.vocabulary import Array, Shape, Vocabulary
 
@@ -67,6 +69,11 @@ class CuPyVocabulary(Vocabulary):
         x[key] = value
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
+        if are_deterministic_algorithms_enabled():  # atomic additions come in any order, so the host does them
+            total, places = self.to_numpy(x), [part.get() if type(part) is type(x) else part for part in key]
+            CPU.add_at(total, tuple(places), values.get())
+            x[...] = self.from_numpy(total)
+            return None
         if x.dtype.itemsize >= 4:
             return super().add_at(x, key, values)
         wide = x.astype("float32" if x.dtype.kind == "f" else "int32")  # CuPy has no atomic add on narrow types

@@ -220,6 +220,8 @@ class Recording(Observer):
             is_impure = package_of(module) not in PURE or module.startswith("numpy.random") or code.co_name in IMPURE
             if is_impure and not module.startswith("namedtuple_") and frame.f_back and is_users(frame.f_back):
                 self.refuse(f"it calls {module}.{code.co_qualname}()", frame)
+        elif module.startswith("minigrad.optim.lr_scheduler"):
+            self.refuse("it uses a scheduler. Step that outside the function", frame)
         elif module.startswith("minigrad.nn.") and isinstance(owner := frame.f_locals.get("self"), Module):
             self.reach.note_method(type(owner), code)
         elif code.co_filename == _STREAM_FILE or module.startswith(("minigrad.utils", "minigrad.vision")):

@@ -1,7 +1,7 @@
 """Layers, losses and the Module that holds them."""
 
 from minigrad.missing import module_getattr
-from minigrad.nn import functional, init, parallel
+from minigrad.nn import functional, init, parallel, utils
 from minigrad.nn.activations import (
     ELU,
     GELU,
@@ -60,5 +60,6 @@ __all__ = [
     "SELU", "Hardtanh", "Mish", "PReLU", "ReLU6", "Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d", "Dropout2d",
     "Unflatten", "HuberLoss", "KLDivLoss", "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d",
     "MaxPool1d", "MaxPool2d", "ReflectionPad2d", "ReplicationPad2d", "Upsample", "ZeroPad2d",
+    "utils",
 ]  # fmt: skip
 __getattr__ = module_getattr(__name__)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 from minigrad.core.functions.creation import as_tensor
 from minigrad.core.functions.random import Generator, default_generator
 
@@ -115,17 +113,7 @@ class WeightedRandomSampler(Sampler[int]):
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        weights, stream = self.weights.numpy(force=True), self.generator or default_generator
-        if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
-            raise RuntimeError("WeightedRandomSampler: the weights must be finite, not negative, and not all 0")
-        if self.replacement and self.num_samples > 1:
-            totals = weights.cumsum()
-            yield from (totals / totals[-1]).searchsorted(stream.uniform(self.num_samples, np.float64)).tolist()
-        elif self.num_samples > len(weights):
-            raise RuntimeError(f"cannot sample {self.num_samples} of {len(weights)} samples without replacement")
-        else:  # a race: each position waits an exponential time, shorter the larger its weight
-            speeds = weights / -np.log1p(-stream.uniform(len(weights), np.float64))
-            yield from np.argsort(-speeds)[: self.num_samples].tolist()
+        yield from self.weights.multinomial(self.num_samples, self.replacement, generator=self.generator).tolist()
 
     def __len__(self) -> int:
         return self.num_samples
