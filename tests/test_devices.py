@@ -38,7 +38,7 @@ def test_every_row_in_fused_kernels(cuda, row):
     ids=str,
 )
 def test_every_row_in_other_types(cuda, row, dtype):
-    options = {"order": int(dtype == "float32"), "dtype": dtype, "transposed": "dropout" not in row.code}
+    options = {"order": int(dtype == "float32"), "dtype": dtype, "transposed": "manual_seed" not in row.code}  # draws follow the layout
     assert_same(*[evaluate(minigrad, row, device=device, **options) for device in ("cuda", "cpu")])
 
 
