@@ -24,6 +24,12 @@ def tell(event: str, *details: Any) -> None:
         getattr(observer, event)(*details)
 
 
+def is_heard(event: str) -> bool:
+    """Whether any observer does something with the event."""
+    ignored = getattr(Observer, event)
+    return any(getattr(type(observer), event) is not ignored for observer in watching.get(get_ident(), ()))
+
+
 @contextmanager
 def unobserved() -> Iterator[None]:
     """Hide a tool's own experiments from the others."""
