@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
+from minigrad.core import slices
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
 from minigrad.core.observer import tell, watching
@@ -32,6 +33,7 @@ def walk(
     """
     needed = None if wanted is None else leading_to(wanted, [node for node, _ in arriving])
     grads: dict[Node, Array] = {}
+    private: set[Node] = set()
     waiting: list[tuple[int, Node]] = []
     while True:
         for node, g in arriving:
@@ -53,7 +55,10 @@ def walk(
         g = grads[node] if is_kept else grads.pop(node)
         arriving = ()
         if node.parents and (needed is None or not needed.isdisjoint(node.parents)):
-            arriving = _observed(node, g, recorder, needed) if watching else node.backward(g, recorder, needed)
+            if not recorder and slices.is_slicing(node, needed):
+                arriving = slices.backward(node, g, needed, grads, private)
+            else:
+                arriving = _observed(node, g, recorder, needed) if watching else node.backward(g, recorder, needed)
             if not retain_graph:
                 node.release()
 
