@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core import slices
+from minigrad.core.functions.joining import cat
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
 from minigrad.core.observer import tell, watching
@@ -124,6 +125,9 @@ class Recorder:
         if word not in OPERATIONS:
             raise AttributeError(f"a derivative rule uses xp.{word}, which must be an operation to be differentiated")
         return partial(apply, OPERATIONS[word])
+
+    def concatenate(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        return cat(parts, axis)
 
     def as_tensors(self, node: Node) -> list[Any]:
         """A node's saved values, each back in its place in the graph."""
