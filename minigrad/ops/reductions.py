@@ -56,6 +56,21 @@ def _(xp: XP, g: Array, x: Array, axes: Axes, correction: float) -> Array:
 
 
 @op
+def standardize(xp: XP, x: Array, axes: Axes, eps: float) -> Array:
+    """y = (x − mean) / σ, with σ = √(variance + ε)"""
+    d = _deviations(xp, x, axes)
+    return d * (1 / xp.sqrt(xp.mean(d * d, axes, True) + eps))
+
+
+@standardize.gradient("x")
+def _(xp: XP, g: Array, x: Array, axes: Axes, eps: float) -> Array:
+    """dx = (g − mean(g) − y · mean(g · y)) / σ"""
+    d = _deviations(xp, x, axes)  # y is not saved, which leaves the next layer free to edit it in place
+    variance = xp.mean(d * d, axes, True) + eps
+    return (g - xp.mean(g, axes, True) - d * (xp.mean(g * d, axes, True) / variance)) * (1 / xp.sqrt(variance))
+
+
+@op
 def amax(xp: XP, x: Array, axes: Axes, keepdims: bool) -> Array:
     """y = max x"""
     return xp.max(x, axes, keepdims)
