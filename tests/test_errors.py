@@ -197,7 +197,7 @@ def test_a_refused_edit_changes_no_value():
     "name",
     [
         "torch.fft",
-        "torch.nn.Transformer",
+        "torch.nn.AdaptiveLogSoftmaxWithLoss",
         "F.grid_sample",
         "torch.optim.Rprop",
         "torch.linalg.svd",
