@@ -60,6 +60,7 @@ from minigrad.core.typed_tensors import (
 )
 from minigrad.explain import explain
 from minigrad.jit import compile
+from minigrad.nn.functional.recurrent import gru_cell, lstm_cell, rnn_relu_cell, rnn_tanh_cell
 from minigrad.version import __version__
 from minigrad.core.in_place import with_out as _with_out
 from minigrad.core.functions import pointwise as _pointwise, random

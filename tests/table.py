@@ -257,3 +257,31 @@ rows("F.cross_entropy(x, i)", x=M, i=A([1, -100, 2]))
 rows("F.cross_entropy(x, i)", x=A([[1000.0, -1000.0], [-np.inf, 0.0]]), i=A([1, 1]), smooth=False)
 rows("F.binary_cross_entropy_with_logits(x, y)", x=A([-500.0, 500.0, 0.0]), y=A([1.0, 0.0, 1.0]), smooth=False)
 rows("F.mse_loss(x, y)", x=(3, 1), y=(3,))
+
+# Embeddings, recurrent cells and attention
+rows("F.embedding(i, w)", "F.embedding(i[0, 0], w)", "F.embedding(i.int(), w)", i=PLACES, w=(5, 3))
+for options in ("padding_idx=-2", "scale_grad_by_freq=True", "0, scale_grad_by_freq=True"):
+    rows(f"F.embedding(i, w, {options})", i=PLACES, w=(5, 3), smooth=False)  # on purpose, not the true gradient
+rows("h = w.detach() * 2; F.embedding(i, h, max_norm=3.0), h", i=PLACES, w=(5, 3), smooth=False)
+for mode in ("sum", "mean", "max"):  # PyTorch has no second derivative of these
+    rows(
+        f"F.embedding_bag(i, w, mode='{mode}')",
+        f"F.embedding_bag(i.flatten(), w, j, mode='{mode}', padding_idx=3)",
+        i=PLACES, j=A([0, 1, 1, 4]), w=(5, 3), smooth=False,
+    )  # fmt: skip
+for cell, gates in (
+    ("rnn_tanh_cell(x, h", 1),
+    ("rnn_relu_cell(x, h", 1),
+    ("gru_cell(x, h", 3),
+    ("lstm_cell(x, (h, c)", 4),
+):
+    rows(
+        f"torch.{cell}, w, u)", f"torch.{cell}, w, u, a, b)",
+        x=(3, 4), h=(3, 2), c=(3, 2), w=(2 * gates, 4), u=(2 * gates, 2), a=(2 * gates,), b=(2 * gates,),
+    )  # fmt: skip
+ATTEND = "F.scaled_dot_product_attention(q, k, v"
+for options in ("", ", m", ", b", ", is_causal=True", ", scale=0.3", ", m & m[:, :1]"):
+    rows(f"{ATTEND}{options})", q=(2, 3, 2), k=(2, 4, 2), v=(2, 4, 3), m=MASK, b=M)
+rows(f"torch.manual_seed(1); {ATTEND}, None, 0.3)", q=(2, 3, 2), k=(2, 4, 2), v=(2, 4, 3))
+rows(f"{ATTEND}, enable_gqa=True)", q=(4, 3, 2), k=(2, 4, 2), v=(2, 4, 3))
+rows(f"{ATTEND})", q=(3, 2), k=(4, 2), v=(4, 3))

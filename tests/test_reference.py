@@ -25,6 +25,8 @@ PROGRAMS = {
     "boston_glm": None,
     "boston_xgboost --trees 80": None,
     "mnist --epochs 1": "mnist",
+    "char_gpt --epochs 1": None,
+    "lstm_forecaster --epochs 2": None,
     "mnist_xgboost --trees 1": "mnist",
 }
 NUMBER = re.compile(r"-?\d+\.\d+")

@@ -1,9 +1,22 @@
 """Each operation's value and derivative, written once, on plain arrays. Start with `definition`."""
 
-from minigrad.ops import activations, arithmetic, elementary, indexing, linalg, logic, losses, reductions, shapes
+from minigrad.ops import (
+    activations,
+    arithmetic,
+    elementary,
+    indexing,
+    linalg,
+    logic,
+    lookup,
+    losses,
+    recurrent,
+    reductions,
+    shapes,
+)
 from minigrad.ops.definition import OPERATIONS, Operation, elementwise, op, view
 
 __all__ = [
     "OPERATIONS", "Operation", "activations", "arithmetic", "elementary", "elementwise", "indexing", "linalg",
     "logic", "losses", "op", "reductions", "shapes", "view",
+    "lookup", "recurrent",
 ]  # fmt: skip
