@@ -27,6 +27,8 @@ PROGRAMS = {
     "boston_xgboost --trees 80": None,
     "mnist --epochs 1": "mnist",
     "mnist_cnn --epochs 1 --images 1000": "mnist",
+    "char_gpt --epochs 1": None,
+    "lstm_forecaster --epochs 2": None,
     "mnist_xgboost --trees 1": "mnist",
 }
 NUMBER = re.compile(r"-?\d+\.\d+")

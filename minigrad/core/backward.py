@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
+from minigrad.core import slices
+from minigrad.core.functions.joining import cat
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
 from minigrad.core.hooks import after_backward
@@ -33,6 +35,7 @@ def walk(
     """
     needed = None if wanted is None else leading_to(wanted, [node for node, _ in arriving])
     grads: dict[Node, Array] = {}
+    private: set[Node] = set()
     waiting: list[tuple[int, Node]] = []
     while True:
         for node, g in arriving:
@@ -54,7 +57,10 @@ def walk(
         g = grads[node] if is_kept else grads.pop(node)
         arriving = ()
         if node.parents and (needed is None or not needed.isdisjoint(node.parents)):
-            arriving = _observed(node, g, recorder, needed) if watching else node.backward(g, recorder, needed)
+            if not recorder and slices.is_slicing(node, needed):
+                arriving = slices.backward(node, g, needed, grads, private)
+            else:
+                arriving = _observed(node, g, recorder, needed) if watching else node.backward(g, recorder, needed)
             if not retain_graph:
                 node.release()
 
@@ -120,6 +126,9 @@ class Recorder:
         if word not in OPERATIONS:
             raise AttributeError(f"a derivative rule uses xp.{word}, which must be an operation to be differentiated")
         return partial(apply, OPERATIONS[word])
+
+    def concatenate(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        return cat(parts, axis)
 
     def as_tensors(self, node: Node) -> list[Any]:
         """A node's saved values, each back in its place in the graph."""

@@ -7,7 +7,9 @@ from minigrad.ops import (
     indexing,
     linalg,
     logic,
+    lookup,
     losses,
+    recurrent,
     reductions,
     shapes,
     windows,
@@ -15,6 +17,6 @@ from minigrad.ops import (
 from minigrad.ops.definition import OPERATIONS, Operation, elementwise, op, view
 
 __all__ = [
-    "OPERATIONS", "Operation", "activations", "arithmetic", "elementary", "elementwise", "indexing", "linalg",
-    "logic", "losses", "op", "reductions", "shapes", "view", "windows",
+    "OPERATIONS", "Operation", "activations", "arithmetic", "elementary", "elementwise", "indexing", "linalg", "logic",
+    "lookup", "losses", "op", "recurrent", "reductions", "shapes", "view", "windows",
 ]  # fmt: skip

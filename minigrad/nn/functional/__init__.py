@@ -18,8 +18,10 @@ from minigrad.nn.functional.activations import (
     softmax,
     softplus,
 )
+from minigrad.nn.functional.attention import scaled_dot_product_attention
 from minigrad.nn.functional.class_losses import cross_entropy, nll_loss
 from minigrad.nn.functional.convolution import conv1d, conv2d, conv_transpose1d, conv_transpose2d
+from minigrad.nn.functional.embeddings import embedding, embedding_bag
 from minigrad.nn.functional.layers import dropout, dropout2d, linear, one_hot
 from minigrad.nn.functional.losses import (
     binary_cross_entropy,
@@ -50,12 +52,12 @@ from minigrad.nn.functional.pooling import (
 from minigrad.nn.functional.resizing import interpolate, pad
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "dropout", "elu", "gelu", "l1_loss",
-    "leaky_relu", "linear", "log_softmax", "logsigmoid", "mse_loss", "nll_loss", "one_hot", "relu", "sigmoid", "silu",
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "batch_norm", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "cosine_similarity",
+    "cross_entropy", "dropout", "dropout2d", "elu", "embedding", "embedding_bag", "gelu", "group_norm", "hardtanh",
+    "huber_loss", "instance_norm", "interpolate", "kl_div", "l1_loss", "layer_norm", "leaky_relu", "linear",
+    "log_softmax", "logsigmoid", "max_pool1d", "max_pool2d", "mish", "mse_loss", "nll_loss", "normalize", "one_hot",
+    "pad", "prelu", "relu", "relu6", "rms_norm", "scaled_dot_product_attention", "selu", "sigmoid", "silu",
     "smooth_l1_loss", "softmax", "softplus", "tanh",
-    "batch_norm", "cosine_similarity", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm",
-    "hardtanh", "mish", "prelu", "relu6", "selu", "conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d",
-    "dropout2d", "huber_loss", "kl_div", "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d",
-    "max_pool1d", "max_pool2d", "interpolate", "pad",
 ]  # fmt: skip
 __getattr__ = module_getattr(__name__)
