@@ -1,55 +1,51 @@
-"""Time a step of a ReLU network with cross-entropy in JAX: jitted with donated buffers, or scanned over batches."""
+"""The worker that times a training step in JAX: jitted with donated buffers, or scanned over batches."""
 
-import argparse
-import itertools
-import os
 from functools import partial
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
-import timing
-from models import COMPILED, MODELS
+from benchmarks import timing
+from benchmarks.models import Model
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", choices=MODELS | COMPILED)
-parser.add_argument("--threads", type=int, required=True)
-parser.add_argument("--way", choices=["jit", "scan", "predict", "predict-row"], required=True)
-args = parser.parse_args()
-if hasattr(os, "sched_setaffinity"):  # XLA makes a thread for each core that it may use
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
-
-import jax  # noqa: E402
-import jax.numpy as jnp  # noqa: E402
-
-jax.config.update("jax_cpu_enable_async_dispatch", False)  # the loss is read after each step anyway
-spec, rng, SCANNED = (MODELS | COMPILED)[args.model], np.random.default_rng(0), 50
-params = [
-    tuple(jnp.asarray(rng.uniform(-1, 1, shape) / inputs**0.5, "float32") for shape in ((inputs, outputs), outputs))
-    for inputs, outputs in itertools.pairwise(spec.widths)
-]
+SCANNED = 50
+ACTIVATIONS = {
+    "": lambda x: x,
+    "ReLU": jax.nn.relu,
+    "Sigmoid": jax.nn.sigmoid,
+    "Softmax": jax.nn.softmax,
+    "LogSoftmax": jax.nn.log_softmax,
+}
 
 
-def batch(*count):
-    x = rng.standard_normal((*count, spec.widths[0]), "float32")
-    return jnp.asarray(x), jnp.asarray(rng.integers(spec.widths[-1], size=count), "int32")
+def negative_log_likelihood(scores, y):
+    return -jnp.take_along_axis(scores, y[:, None], 1).mean()
 
 
-def predict(params, x):
+LOSSES = {
+    "NLLLoss": negative_log_likelihood,
+    "CrossEntropyLoss": lambda scores, y: negative_log_likelihood(jax.nn.log_softmax(scores), y),
+    "MSELoss": lambda scores, y: ((scores - y) ** 2).mean(),
+    "BCELoss": lambda p, y: -(y * jnp.log(p) + (1 - y) * jnp.log1p(-p)).mean(),
+}
+
+
+def predict(spec, params, x):
+    if spec.scaled:
+        x = (x - jnp.zeros(x.shape[1])) / jnp.ones(x.shape[1])
     for w, b in params[:-1]:
-        x = jax.nn.relu(x @ w + b)
-    return x @ params[-1][0] + params[-1][1]
+        x = ACTIVATIONS[spec.hidden](x @ w + b)
+    return ACTIVATIONS[spec.last](x @ params[-1][0] + params[-1][1])
 
 
-def loss_of(params, x, y):
-    return -jnp.take_along_axis(jax.nn.log_softmax(predict(params, x)), y[:, None], 1).mean()
-
-
-def update(state, batch):
-    params, m, v, count = state
-    loss, grads = jax.value_and_grad(loss_of)(params, *batch)
+def update(spec, state, batch):
+    (params, m, v, count), (x, y) = state, batch
+    loss, grads = jax.value_and_grad(lambda params: LOSSES[spec.loss](predict(spec, params, x), y))(params)
     if spec.optimizer == "SGD":
-        m = jax.tree.map(lambda m, g: spec.options["momentum"] * m + g, m, grads)
-        return (jax.tree.map(lambda p, m: p - spec.lr * m, params, m), m, v, count), loss
+        if m is not None:
+            grads = m = jax.tree.map(lambda m, g: spec.options["momentum"] * m + g, m, grads)
+        return (jax.tree.map(lambda p, g: p - spec.lr * g, params, grads), m, v, count), loss
     count += 1
     m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, grads)
     v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, v, grads)
@@ -57,26 +53,65 @@ def update(state, batch):
     return (jax.tree.map(lambda p, m, v: p - lr * m / (jnp.sqrt(v) * unbias + 1e-8), params, m, v), m, v, count), loss
 
 
-@partial(jax.jit, donate_argnums=0)
-def advance(state, x, y):
-    if args.way == "jit":
-        return update(state, (x, y))
-    state, losses = jax.lax.scan(update, state, (x, y))
-    return state, losses[-1]
-
-
-def step(x, y):
-    global state
-    state, loss = advance(state, x, y)
-    return loss
-
-
-if args.way.startswith("predict"):
-    best = jax.jit(lambda params, x: predict(params, x).max())
-    batches = [batch(1 if args.way == "predict-row" else spec.batch) for _ in range(timing.BATCHES)]
-    timing.report(timing.timer(lambda x, y: best(params, x), batches))
-else:
+def training(spec, params, way):
     m, v = (jax.tree.map(jnp.zeros_like, params) for _ in "mv")
-    state = params, m, v if spec.optimizer == "Adam" else None, jnp.zeros(()) if spec.optimizer == "Adam" else None
-    batches = [batch(SCANNED, spec.batch)] if args.way == "scan" else [batch(spec.batch) for _ in range(timing.BATCHES)]
-    timing.report(timing.timer(step, batches), steps_in_a_call=SCANNED if args.way == "scan" else 1)
+    state = (
+        (params, m, v, jnp.zeros(())) if spec.optimizer == "Adam" else (params, m if spec.options else None, None, None)
+    )
+
+    @partial(jax.jit, donate_argnums=0)
+    def advance(state, x, y):
+        if way == "jit":
+            return update(spec, state, (x, y))
+        state, losses = jax.lax.scan(partial(update, spec), state, (x, y))
+        return state, losses[-1]
+
+    def step(x, y):
+        nonlocal state
+        state, loss = advance(state, x, y)
+        return loss
+
+    return step, lambda: jax.block_until_ready(state)
+
+
+class Steps(timing.Stopwatch):
+    def describe(self, device):
+        """JAX_PLATFORMS has chosen the device."""
+        try:
+            chosen = jax.devices()[0]
+        except (RuntimeError, AssertionError):  # the second, where it has no plug-in for CUDA
+            return None
+        return {"version": jax.__version__} | ({"gpu": chosen.device_kind} if device == "cuda" else {})
+
+    def prepare(self, model, way, threads, seconds, device="cpu", reads_every_loss=True):
+        self.take, spec = None, Model(**model)
+        if spec.dropout or spec.optimizer not in ("SGD", "Adam"):
+            raise ValueError("the step in JAX has no dropout, and no other optimizers than SGD and Adam")
+        params = [(jnp.array(weight.T), jnp.array(bias)) for weight, bias in spec.weights()]
+        on_host = [(x, y.astype("int32") if y.dtype.kind == "i" else y) for x, y in spec.batches()]
+        self.steps_in_a_call = SCANNED if way == "scan" else 1
+        if way == "scan":
+            on_host = [tuple(map(np.stack, zip(*spec.batches(SCANNED), strict=True)))]
+        batches = [(jnp.array(x[:1] if "row" in way else x), jnp.array(y)) for x, y in on_host]
+        jax.block_until_ready((params, batches))
+        if way.startswith("predict"):
+            best = jax.jit(lambda params, x: predict(spec, params, x).max())
+            take = timing.timer(lambda x, y: best(params, x), batches)
+        else:
+            step, synchronize = training(spec, params, way)
+            take = timing.timer(step, batches, synchronize, reads_every_loss)
+        found = self.warm_up(take, seconds)
+        if device == "cuda":
+            found["transfer_microseconds"] = timing.median_microseconds(
+                lambda: jax.block_until_ready(jax.device_put(on_host[0]))
+            )
+        return found
+
+    def time(self, seconds, slices=1):
+        return [each / self.steps_in_a_call for each in super().time(seconds, slices)]
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_default_matmul_precision", "highest")  # its default on a GPU is TF32
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # handing a step to another thread only costs time
+    Steps().serve()

@@ -1,6 +1,11 @@
 """The models whose training step is timed: those of reference/, and a few that no tutorial has."""
 
+import itertools
 from dataclasses import dataclass, field
+
+import numpy as np
+
+BATCHES = 16
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,32 @@ class Model:
     last: str = ""
     dropout: float = 0
     scaled: bool = False
+
+    @property
+    def layers(self):
+        return "-".join(map(str, self.widths))
+
+    @property
+    def multiplications(self):
+        """In the forward pass."""
+        return self.batch * sum(inputs * outputs for inputs, outputs in itertools.pairwise(self.widths))
+
+    def weights(self):
+        """Each layer's weight and bias. They come from NumPy, so that JAX starts where the others do."""
+        rng = np.random.default_rng(0)
+        return [
+            [(rng.random(shape, "float32") * 2 - 1) / inputs**0.5 for shape in ((outputs, inputs), outputs)]
+            for inputs, outputs in itertools.pairwise(self.widths)
+        ]
+
+    def batches(self, count=None):
+        rng, classes = np.random.default_rng(1), self.widths[-1]
+        for _ in range(count or (BATCHES if self.batch * self.widths[0] < 1 << 20 else 2)):
+            x = rng.standard_normal((self.batch, self.widths[0]), "float32")
+            if self.loss in ("MSELoss", "BCELoss"):
+                yield x, rng.integers(2, size=(self.batch, classes)).astype("float32")
+            else:
+                yield x, rng.integers(classes, size=self.batch)
 
 
 MOMENTUM = {"momentum": 0.9}
@@ -38,7 +69,7 @@ MODELS = {
     "512 wide": Model("other", (784, 512, 512, 10), 128),
     "2048 wide": Model("other", (1024, 2048, 2048, 10), 512),
 }
-# Plain ReLU networks with cross-entropy, which JAX runs too. The second of each pair is a neighbour of the first.
+# Plain ReLU networks with cross-entropy. The second of each pair is a neighbour of the first.
 COMPILED = {
     "plain MLP": MODELS["plain MLP"],
     "13-20-10-4": Model("other", (13, 20, 10, 4), 24),
@@ -49,3 +80,23 @@ COMPILED = {
     "512 wide": MODELS["512 wide"],
     "2048 wide": MODELS["2048 wide"],
 }
+NETWORKS = ("CNN", "transformer", "LSTM")  # built by networks.py, which needs an engine
+
+
+def square(width, batch):
+    """A point of the sweep."""
+    return Model("sweep", (width, width, width, 10), batch)
+
+
+def sweep(quick):
+    widths, batches = ((16, 128, 512), (32, 256)) if quick else ((16, 64, 256, 1024), (32, 256, 2048))
+    return {f"width {width}, batch {batch}": square(width, batch) for batch in batches for width in widths}
+
+
+def gpu_only(quick):
+    """Tutorials' models, but none with dropout, whose masks on a GPU are each engine's own; and a very large one."""
+    if quick:
+        return {name: MODELS[name] for name in ("plain MLP", "MNIST")}
+    names = "wine regression", "iris sigmoid", "plain MLP", "digits", "beer", "moons deep", "MNIST"
+    wide = Model("other", (4096, 4096, 4096, 10), 4096, lr=1e-4)  # at the usual rate, rounding soon shows in the loss
+    return {name: MODELS[name] for name in names} | {"4096 wide": wide}
