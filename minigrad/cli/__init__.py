@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from minigrad.cli import watch
+from minigrad.cli import bench, watch
 from minigrad.cli.demo import demo
 from minigrad.cli.run import run
 from minigrad.version import __version__
@@ -37,6 +37,16 @@ def _parser() -> argparse.ArgumentParser:
     explainer.add_argument("program", help=PROGRAM)
     explainer.add_argument("-o", "--output", type=Path, metavar="FILE", help=f"{OUTPUT}; without it, text is printed")
     explainer.add_argument("--step", type=int, default=1, metavar="N", help="which backward pass; the first is 1")
+    timer = commands.add_parser(
+        "bench",
+        help="time a program's training step on each device, and under PyTorch",
+        epilog="These options go before the program.",
+    )
+    timer.add_argument("--steps", type=int, default=2000, metavar="N", help="stop each run after N steps (%(default)s)")
+    timer.add_argument("--seconds", type=float, default=5, metavar="S", help="or after S s of training (%(default)s)")
+    timer.add_argument("--timeout", type=float, default=300, metavar="S", help="give a run up after S s (%(default)s)")
+    timer.add_argument("program", help="a Python file that imports torch or minigrad")
+    timer.add_argument("args", nargs=argparse.REMAINDER, help="passed on to the program")
     return parser
 
 
@@ -53,5 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return watch.explain(demo, options.explain, 1) if options.explain else demo()
     if options.command in ("run", "check"):
         return (run if options.command == "run" else watch.check)(options.program, options.args)
+    if options.command == "bench":
+        for name in ("steps", "seconds", "timeout"):
+            if not 0 < getattr(options, name) < 1e9:
+                parser.error(f"--{name} must be above 0 and below a billion, not {getattr(options, name):g}")
+        return bench.bench(options.program, options.args, options.steps, options.seconds, options.timeout)
     parser.print_help()
     return 2
