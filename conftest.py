@@ -33,3 +33,9 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     if gpu.IS_REAL:
         items[:] = [item for item in items if "cuda" in getattr(item, "fixturenames", ())]
+        if not hasattr(config, "workerinput"):  # in one process, NVRTC would take too long over every row
+            slow = [
+                item for item in items if item.originalname in ("test_every_row_in_fused_kernels", "test_every_row")
+            ]
+            left_out = set(slow) - set(slow[::4])
+            items[:] = [item for item in items if item not in left_out]

@@ -88,11 +88,11 @@ paragraphs = dict.fromkeys(" ".join(each.split()) for topic in topics.values() f
 text = " ".join(each for each in paragraphs if each[:1].isalpha()).encode("ascii", "ignore").decode()
 alphabet = sorted(set(text))
 number_of = {character: i for i, character in enumerate(alphabet)}
-ids = torch.tensor([number_of[character] for character in text])
+ids = torch.tensor([number_of[character] for character in text], device=args.device)
 cut = int(0.9 * len(ids))
 x_test, y_test = batch_of(ids[cut:], 64)
 
-model = GPT(len(alphabet))
+model = GPT(len(alphabet)).to(args.device)
 optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
 step = make_step(model, loss_fn, optimizer, args.compile)
 
@@ -105,7 +105,7 @@ for epoch in range(1, args.epochs + 1):
         test_loss = loss_fn(model(x_test), y_test).item()
     history.record(epoch, loss=loss, test_loss=test_loss)
 
-prompt = torch.tensor([[number_of[character] for character in "The "]])
+prompt = torch.tensor([[number_of[character] for character in "The "]], device=args.device)
 print("".join(alphabet[i] for i in write(model, prompt, 200)[0].tolist()))
 print(f"test loss {test_loss:.4f}")
 

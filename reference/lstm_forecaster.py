@@ -33,13 +33,14 @@ torch.manual_seed(args.seed)
 
 day = 2 * math.pi * torch.arange(HOURS) / 24
 series = torch.sin(day) * (1 + 0.5 * torch.sin(day / 7)) + 0.4 * torch.sin(3 * day) + NOISE * torch.randn(HOURS)
+series = series.to(args.device)
 x = torch.stack([series[start : start + WINDOW] for start in range(HOURS - WINDOW)]).unsqueeze(-1)
 y = series[WINDOW:].unsqueeze(-1)
 cut = int(0.8 * len(x))  # in order of time, since a forecaster must not train on the future
 x_test, y_test = x[cut:], y[cut:]
 loader = DataLoader(TensorDataset(x[:cut], y[:cut]), batch_size=32, shuffle=True, drop_last=True)
 
-model = Forecaster()
+model = Forecaster().to(args.device)
 optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
 step = make_step(model, nn.MSELoss(), optimizer, args.compile)
 
@@ -58,8 +59,8 @@ print(f"test rmse {metrics.rmse(predicted, y_test):.4f}")
 if args.draw:
     plots.curves(history)
     (axes,) = plots.panels("forecast", size=(10, 4))
-    axes.plot(y_test[:168].numpy(), ".", label="true")
-    axes.plot(predicted[:168].numpy(), linewidth=1, label="forecast, one hour ahead")
+    axes.plot(y_test[:168].cpu().numpy(), ".", label="true")
+    axes.plot(predicted[:168].cpu().numpy(), linewidth=1, label="forecast, one hour ahead")
     axes.set(xlabel="hour of the first test week", ylabel="value")
     axes.legend()
     plots.finish("lstm_forecaster", args.plots)

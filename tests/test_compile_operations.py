@@ -1,6 +1,7 @@
 """Every operation, and random programs, give eager mode's values and gradients when compiled."""
 
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from tests.oracle import assert_same, names
 from tests.table import TABLE
 from tests.test_table import inputs_of
 
-pytest.importorskip("llvmlite")
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.skipif(not find_spec("llvmlite"), reason="needs llvmlite"),
+]
 
 
 def function_of(code, parameters):

@@ -72,6 +72,16 @@ def test_training_agrees_with_the_cpu(cuda, optimizer):
     assert_same(train("cuda"), train("cpu"))
 
 
+@pytest.mark.parametrize("code", ["x // 0.1", "x % 0.1", "x % -float('inf')", "x // 0", "1 // x", "x[1:] = x[:-1]; x"])
+def test_where_cupy_differs_from_numpy(cuda, code):
+    assert_same(
+        *[
+            run(minigrad, code, x=minigrad.tensor([1.0, -3.0, 0.0], dtype=float, device=device))
+            for device in ("cuda", "cpu")
+        ]
+    )
+
+
 def test_moving_between_devices(cuda):
     x = minigrad.ones(2, requires_grad=True)
     y = x.cuda() * minigrad.tensor(3.0)  # a 0-d CPU tensor may join in

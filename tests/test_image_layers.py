@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import minigrad
 from minigrad import nn
-from minigrad.backend import windows
+from minigrad.backend import contraction
 from tests.oracle import assert_same, check, on_both, run
 
 NORMS_TAKE_BIAS = "bias" in inspect.signature(torch.nn.BatchNorm1d).parameters  # older PyTorch's do not, nor print it
@@ -119,7 +119,7 @@ def test_any_window(code, image, size, stride, padding, dilation, extra, flag):
 
 
 def test_a_large_batch_goes_in_parts(monkeypatch):
-    monkeypatch.setattr(windows, "MOST_PATCH_ELEMENTS", 700)  # two images at a time
+    monkeypatch.setattr(contraction, "MOST_COPIED", 700)  # two images at a time
     check(
         "x, w = (torch.rand(shape).double().requires_grad_() for shape in [(5, 2, 6, 6), (3, 2, 3, 3)]); "
         "y = F.conv2d(x, w); y, torch.autograd.grad(y.sin().sum(), (x, w))"

@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 
 import minigrad
 from minigrad.backend.cpu import CPU, quiet
-from minigrad.kernels import emitter, fusion, kernel, packing, runtime, tracer
+from minigrad.kernels import emitter, fusion, kernel, moving, packing, runtime, tracer
 from minigrad.kernels.kernel import Kernel
 from tests.table import TABLE
 from tests.test_optim import OPTIMIZERS, train
@@ -46,7 +46,7 @@ def both_ways(monkeypatch):
     compared = []
 
     def run(function, *args):
-        if function is tracer.trace:
+        if function is moving.trace:
             return quiet().run(function, *args)
         edits = function is packing._update
         copies = [arg.copy("K") if edits and type(arg) is np.ndarray else arg for arg in args]
@@ -197,7 +197,7 @@ def test_the_code_compiles_for_arm_and_runs_without_wide_vectors(monkeypatch):
     triple = runtime.host()[0]
     monkeypatch.setattr(runtime, "host", lambda: (triple, "generic", ""))
     for function in FUNCTIONS:
-        program = quiet().run(tracer.trace, function, args)
+        program = quiet().run(moving.trace, function, args)
         ir, _ = emitter.emit(program, fusion.fuse(program), None)
         module = llvm.parse_assembly(ir)
         module.verify()

@@ -72,7 +72,8 @@ def test_same_numbers_when_compiled(command, data, monkeypatch):
     ("command", "data"), [each for each in PROGRAMS.items() if not re.search("glm|xg", each[0])], ids=str
 )
 def test_same_numbers_on_the_gpu(cuda, command, data, monkeypatch):
-    pytest.importorskip("sklearn")
+    if "sklearn" in (ROOT / "reference" / f"{command.split()[0]}.py").read_text():
+        pytest.importorskip("sklearn")
     if data:
         data_file(data)
     for name, value in {**ENVIRONMENT, "PYTHONWARNINGS": "error:compile"}.items():

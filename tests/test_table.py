@@ -24,7 +24,8 @@ def inputs_of(engine, row, dtype="float64", transposed=False, device="cpu"):
     for name, array in row.arrays().items():
         if array.dtype.kind == "f":
             array = (np.nan_to_num(3 * array, posinf=9, neginf=-9) if "int" in dtype else array).astype(dtype)
-        tensor = engine.from_numpy(array.copy(order="F" if transposed else "C")).to(device)
+        order = list(range(array.ndim))[:: -1 if transposed else 1]
+        tensor = engine.from_numpy(array.transpose(order).copy()).to(device).permute(order).detach()
         made[name] = tensor.requires_grad_(tensor.is_floating_point())
     return made
 

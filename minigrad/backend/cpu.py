@@ -17,6 +17,10 @@ SILENCED = contextvars.Context()
 SILENCED.run(np.seterr, all="ignore")
 quiet = SILENCED.copy
 
+# glibc hands freed memory back to the system, and then every step pays for its pages again: up to half its time. It
+# keeps twice the size of the largest block that it has seen freed, if that is under 32 MB. This one is never touched.
+np.empty(31 << 20, np.uint8)
+
 SHORT_ROW = 64  # NumPy's reductions pay a fixed cost per row, which dominates below this length
 SAFE_RUN = 1024  # how many float32 values may be added one after another before the rounding shows
 BLOCK_ROWS = 256
@@ -81,11 +85,9 @@ class NumPyVocabulary(Vocabulary):
 
     def rectify(self, x: Array) -> Array:
         # `maximum` is vectorised against an array, but not against a scalar.
-        if not isinstance(x, np.ndarray):
-            return np.maximum(x, 0)
-        if x.size <= CACHED_SIZE and x.flags.c_contiguous:
+        if isinstance(x, np.ndarray) and x.size <= CACHED_SIZE and x.flags.c_contiguous:
             return np.maximum(x, _constant(0, x.shape, x.dtype))
-        return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
+        return np.maximum(x, 0)
 
     def mask(self, x: Array, keep: Array) -> Array:
         bits = _SAME_WIDTH.get(x.dtype)

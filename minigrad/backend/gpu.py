@@ -5,6 +5,8 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from minigrad.backend.cpu import CPU
 from minigrad.backend.cublas import Cublas
 from minigrad.backend.determinism import are_deterministic_algorithms_enabled
@@ -20,6 +22,7 @@ class CuPyVocabulary(Vocabulary):
     def __init__(self, cupy: Any) -> None:
         super().__init__(cupy, "cuda")
         self.erf, self.where = import_module("cupyx.scipy.special").erf, self._where
+        self.solve, self.remainder, self.floor_divide = self._solve, self._remainder, self._floor_divide
         self.kernels: dict[str, Any] = {}  # the generated ones, by their source
 
     # These take memory on the device, which merely asking whether there is one should not.
@@ -46,8 +49,29 @@ class CuPyVocabulary(Vocabulary):
         """Any view of the memory at and around an array. It has no `base`, so no operation may return it."""
         return self.lib.ndarray(shape, dtype, owner.data + offset, strides)
 
+    def strided(self, x: Array, shape: Shape, steps: Shape) -> Array:
+        return self.view_at(x, 0, shape, tuple([step * x.itemsize for step in steps]), x.dtype)
+
     def _where(self, condition: Array, a: Array, b: Array) -> Array:
         return self.lib.where(self.full((), condition) if type(condition) is bool else condition, a, b)
+
+    def _solve(self, a: Array, b: Array) -> Array:
+        """CuPy does not broadcast the batch, and by default says nothing of a singular matrix."""
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        with import_module("cupyx").errstate(linalg="raise"):
+            return self.lib.linalg.solve(*[self.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)])
+
+    # CuPy takes the floor of a rounded quotient, which makes 1 // 0.1 ten. These start from the exact `fmod`.
+
+    def _remainder(self, a: Array, b: Array) -> Array:
+        rest = self.fmod(a, b)
+        return self.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+
+    def _floor_divide(self, a: Array, b: Array) -> Array:
+        rest = self._remainder(a, b)
+        if rest.dtype.kind != "f":
+            return self.lib.floor_divide(a, b)
+        return self.where(self.isfinite(rest), self.round((a - rest) / b), self.lib.floor_divide(a, b))
 
     def within(self, x: Array, low: float, high: float) -> bool:
         """It is taken on trust. If it is not so, the next read of any value raises."""
@@ -66,6 +90,8 @@ class CuPyVocabulary(Vocabulary):
             new = self.empty(old.shape, old.dtype)
             new[...] = value
             value = self.where(self.faults.is_set, old, new)
+        elif type(value) is type(x) and self.lib.may_share_memory(x, value):
+            value = value.copy()  # CuPy may turn the assignment into a memcpy, which must not overlap
         x[key] = value
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:

@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 requested: int | None = None  # a compiled program is tied to the request that stood when it was made
+limit = np.array(1 << 16)  # the same, where the native code of eager mode reads it
 
 
 def _blas() -> Any:
@@ -21,4 +24,4 @@ def set_num_threads(count: int) -> None:
     if count < 1:
         raise RuntimeError(f"set_num_threads expects a positive integer, not {count}")
     _blas().limit(limits=count)
-    requested = count
+    requested = limit[...] = count

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from minigrad.backend import windows
+from minigrad.backend import contraction, windows
 
 Array: TypeAlias = Any  # a NumPy or CuPy array; inside a derivative rule, possibly a tensor that records a graph
 Shape: TypeAlias = tuple[int, ...]
@@ -170,7 +170,13 @@ class Vocabulary:
     def matmul(self, a: Array, b: Array) -> Array:
         return self.lib.matmul(a, b)
 
+    contract = contraction.contract
+
     # Sliding windows
+
+    def strided(self, x: Array, shape: Shape, steps: Shape) -> Array:
+        """A view of a contiguous array that moves by so many elements along each axis. Its elements may overlap."""
+        return self.lib.lib.stride_tricks.as_strided(x, shape, tuple([step * x.dtype.itemsize for step in steps]))
 
     conv, conv_transpose, conv_weight = windows.conv, windows.conv_transpose, windows.conv_weight
     sum_pool, sum_unpool = windows.sum_pool, windows.sum_unpool

@@ -185,6 +185,9 @@ class Writer(Vocabulary):
     def matmul(self, a: Array, b: Array) -> Array:
         return a @ b
 
+    def contract(self, equation: str, a: Array, b: Array) -> Array:
+        return self.lib.einsum(equation, a, b, order="C")
+
     def assign(self, x: Array, value: Array, *key: Any) -> Array:
         y = self.lib.array(x)
         y[key] = value

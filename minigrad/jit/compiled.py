@@ -17,6 +17,7 @@ from minigrad.jit.recording import Recording
 from minigrad.jit.replay import MISS, Replay, replay_of
 from minigrad.jit.snapshot import Facts, Snapshot, first_change, refusal_about
 from minigrad.kernels import runtime
+from minigrad.kernels.tracer import Untraceable
 from minigrad.nn.module import Module
 
 MOST_VERSIONS = 8
@@ -98,11 +99,7 @@ class Compiled:
             self._keep(snapshot, recording, result, self._snapshot(args, kwargs))
         except Refusal as caught:
             self._refused(caught.with_traceback(None), recording.is_certain)
-        except (
-            MemoryError,
-            OSError,
-            RecursionError,
-        ) as error:  # the call's own result must not be lost
+        except (Untraceable, MemoryError, OSError, RecursionError) as error:  # the call's own result must not be lost
             self._refused(Refusal(f"compiling it failed with {type(error).__name__}: {error}"), True)
         return result
 

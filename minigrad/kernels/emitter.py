@@ -10,6 +10,7 @@ from minigrad.kernels import runtime
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.ir import Writer, pointer_to
 from minigrad.kernels.loops import write_loop
+from minigrad.kernels.sharing import shared, write_sharing
 from minigrad.kernels.tracer import Buffer, Call, Program, Traced
 
 _EQUAL = 2
@@ -26,17 +27,25 @@ class _Emitter:
         self.kept: list[Any] = []
         self.objects: dict[Buffer, str] = {}
         self.data: dict[Buffer, str] = {}
-        self.owned: list[str] = []  # stack slots of the references to release on the way out, by success or error
+        self.owned: dict[str, str] = {}  # the references to release on the way out, by success or error, in stack slots
 
     def function(self, otherwise: Callable[..., Any]) -> tuple[str, list[Any]]:
         code = self.code
         self._guard()
         context = self._enter_quiet() if any(isinstance(stage, Call) for stage in self.stages) else None
+        results = self.program.result if type(self.program.result) is tuple else (self.program.result,)
+        last_use = {buffer: stage for stage in self.stages for buffer in stage.reads | stage.writes}
+        spent = [buffer for buffer in last_use if not any(buffer is each.buffer for each in results)]
         for stage in self.stages:
-            if isinstance(stage, Loop):
+            if work := shared(stage):
+                write_sharing(code, work, list(map(self._data, work.buffers)), self.kept)
+            elif isinstance(stage, Loop):
                 self._loop(stage)
             else:
                 self.objects[stage.out.buffer] = self._call(stage.function, stage.inputs)
+            for buffer in spent:  # its memory serves the next stage, while it is still in the cache
+                if last_use[buffer] is stage:
+                    self._release(self.objects.get(buffer, ""))
         returned = code.stack(1)
         result = self._result()
         self._api("void", "Py_IncRef", f"ptr {result}")
@@ -46,7 +55,7 @@ class _Emitter:
             code.require(code.value(f"icmp ne ptr {entered}, null"), "release")
             self._api("i32", "PyContext_Exit", f"ptr {entered}")
         code.do("br label %release\nrelease:")
-        for slot in self.owned:
+        for slot in self.owned.values():
             self._api("void", "Py_DecRef", f"ptr {code.load('ptr', slot)}")
         code.do(f"ret ptr {code.load('ptr', returned)}\nmismatch:")
         passed = self._api(
@@ -70,15 +79,20 @@ class _Emitter:
 
     def _own(self, reference: str) -> str:
         """Take charge of a new reference. A null one means that Python has set an exception."""
-        self.owned.append(self.code.stack(1))
-        self.code.do(f"store ptr {reference}, ptr {self.owned[-1]}")
+        self.owned[reference] = self.code.stack(1)
+        self.code.do(f"store ptr {reference}, ptr {self.owned[reference]}")
         self.code.require(self.code.value(f"icmp ne ptr {reference}, null"), "leave")
         return reference
 
     def _enter_quiet(self) -> str:
         context = self._own(self._api("ptr", "PyContext_Copy", f"ptr {self._constant(SILENCED)}"))
         self._api("i32", "PyContext_Enter", f"ptr {context}")
-        return self.owned[-1]
+        return self.owned[context]
+
+    def _release(self, reference: str) -> None:
+        if reference in self.owned:
+            self.code.do(f"store ptr null, ptr {self.owned[reference]}")
+            self._api("void", "Py_DecRef", f"ptr {reference}")
 
     def _call(self, function: Callable[..., Any], inputs: Any) -> str:
         objects = [self._object(each) for each in inputs]
@@ -86,9 +100,13 @@ class _Emitter:
         for i, each in enumerate(objects):
             self.code.do(f"store ptr {each}, ptr {self.code.offset(arguments, 8 * i)}")
         callee = self._constant(function)
-        return self._own(
+        result = self._own(
             self._api("ptr", "PyObject_Vectorcall", f"ptr {callee}, ptr {arguments}, i64 {len(objects)}, ptr null")
         )
+        for view in objects:
+            if view not in self.objects.values():
+                self._release(view)
+        return result
 
     def _new_array(self, like: Any, data: str = "null") -> str:
         dtype, flags = self._constant(like.dtype), runtime.WRITEABLE if data != "null" and like.flags.writeable else 0
@@ -153,7 +171,7 @@ class _Emitter:
                 self.objects[expected.buffer] = arg
             elif kind is float:  # by its bits, so that 0.0 is not −0.0
                 self._expect("i64", (code.load("i64", arg, runtime.FLOAT_VALUE), np.float64(expected).view(np.int64)))
-            elif kind in (int, str, tuple):
+            elif kind in (int, str) or issubclass(kind, tuple):
                 same = self._api(
                     "i32", "PyObject_RichCompareBool", f"ptr {arg}, ptr {self._constant(expected)}, i32 {_EQUAL}"
                 )

@@ -12,6 +12,7 @@ import numpy as np
 from minigrad.backend.aliasing import bounds
 from minigrad.backend.cpu import CPU
 from minigrad.kernels import driver, runtime
+from minigrad.kernels.contractions import Contraction, write_contraction
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.ir import Writer
 from minigrad.kernels.loops import write_loop
@@ -21,8 +22,8 @@ from minigrad.kernels.schedule import ALIGNMENT, Multiplication, buffers_of, pla
 from minigrad.kernels.tracer import Buffer
 from minigrad.kernels.whole import Outside
 
-SHARED_FROM = 200_000  # elements times weight; a smaller loop is not worth a second thread
-_SIGNATURE = "i32 @stage(ptr %table, i64 %task, i64 %thread) nounwind"
+SHARED_FROM = int(__import__("os").environ.get("SL", 200_000))  # elements times their steps and operands; a smaller loop is not worth a second thread
+STAGE = "i32 @stage(ptr %table, i64 %task, i64 %thread) nounwind"
 
 
 class _Code:
@@ -33,7 +34,7 @@ class _Code:
 _COMPILED: weakref.WeakValueDictionary[Any, _Code] = weakref.WeakValueDictionary()
 
 
-def _compile(texts: Sequence[str]) -> list[_Code]:
+def compile_stages(texts: Sequence[str]) -> list[_Code]:
     host = runtime.host()
     found = {text: _COMPILED.get((host, text)) for text in texts}
     names = {text: f"stage{i}" for i, text in enumerate(found) if found[text] is None}
@@ -45,15 +46,23 @@ def _compile(texts: Sequence[str]) -> list[_Code]:
     return [found[text] for text in texts]  # type: ignore[misc]
 
 
+def axis_to_share(loop: Loop, parts: int) -> int | None:
+    """The axis along which threads can share a loop, the outermost in memory; None if it is not worth sharing."""
+    folded, first = next(iter(loop.folded), ()), loop.maps[0]
+    strides = (first.inputs[0] if first.folds else first.out).place(loop.shape)[1]
+    axes = [axis for axis, length in enumerate(loop.shape) if axis not in folded and length >= parts]
+    if parts == 1 or not axes or math.prod(loop.shape) * (loop.weight + len(loop.stored())) < SHARED_FROM:
+        return None
+    return max(axes, key=lambda axis: abs(strides[axis]))
+
+
 def _write_shared_loop(code: Writer, loop: Loop, data: dict[Buffer, str], threads: int) -> int:
     """Returns the number of tasks."""
-    work = math.prod(loop.shape) * loop.weight
-    folded = next(iter(loop.folded), ())
-    axes = [axis for axis, length in enumerate(loop.shape) if axis not in folded and length >= threads]
-    if threads == 1 or work < SHARED_FROM or not axes:
+    axis = axis_to_share(loop, threads)
+    if axis is None:
         write_loop(code, loop, data)
         return 1
-    axis, length = axes[0], loop.shape[axes[0]]
+    length = loop.shape[axis]
     share = -(-length // threads)
     share += -share % 16 if axis == len(loop.shape) - 1 else 0
     corner = [code.times("%task", share) if each == axis else 0 for each in range(len(loop.shape))]
@@ -84,11 +93,13 @@ def write_stage(stage: Any, threads: int) -> tuple[str, int, int]:
         scratch = code.load("ptr", code.load("ptr", "%table", 16 * len(buffers)))
         pitch = code.load("i64", code.load("ptr", "%table", 16 * len(buffers)), 8)
         writer.write(code, data, code.offset(scratch, code.times("%thread", pitch)))
+    elif isinstance(stage, Contraction):
+        tasks = write_contraction(code, stage, data, threads)
     else:
         (flag,) = stage.inputs
         passed = code.value(f"zext i8 {code.load('i8', data[flag.buffer], flag.place(())[0])} to i32")
     code.do(f"ret i32 {passed}")
-    return code.text(_SIGNATURE), tasks, scratch_bytes
+    return code.text(STAGE), tasks, scratch_bytes
 
 
 def _aligned(size: int) -> np.ndarray:
@@ -104,7 +115,7 @@ class Executable:
     ) -> None:
         threads = min(threads, driver.MOST_THREADS)
         written = {stage: write_stage(stage, threads) for stage in stages if not isinstance(stage, Outside)}
-        code = dict(zip(written, _compile([text for text, _, _ in written.values()]), strict=True))
+        code = dict(zip(written, compile_stages([text for text, _, _ in written.values()]), strict=True))
         self.tasks = [written[stage][1] if stage in written else 1 for stage in stages]
         threads = min(threads, max(self.tasks, default=1))
         offsets, self.memory = plan_memory(stages)

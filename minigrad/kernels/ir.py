@@ -1,6 +1,6 @@
 """Writing the text of one LLVM function."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import TypeAlias
@@ -10,6 +10,15 @@ Number: TypeAlias = int | str  # an i64: known now, or the name of a value
 
 def pointer_to(address: int) -> str:
     return f"inttoptr (i64 {address} to ptr)"
+
+
+def rounded_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def even_share(count: int, most: int, unit: int = 1) -> int:
+    """The size that cuts `count` into the fewest equal parts of about `most`, as a multiple of the unit."""
+    return rounded_up(-(-count // -(-count // most)), unit)
 
 
 class Writer:
@@ -85,6 +94,18 @@ class Writer:
         if isinstance(a, int) and isinstance(b, int):
             return min(a, b)
         return self.value(f"select i1 {self.value(f'icmp slt i64 {a}, {b}')}, i64 {a}, i64 {b}")
+
+    def digits(self, number: Number, lengths: Sequence[int]) -> list[Number]:
+        """The position along each axis of the element that has this number."""
+        found: list[Number] = []
+        for length in lengths[:0:-1]:
+            if isinstance(number, int) or length == 1:
+                number, digit = divmod(number, length) if isinstance(number, int) else (number, 0)
+                found.append(digit)
+            else:
+                found.append(self.value(f"urem i64 {number}, {length}"))
+                number = self.value(f"udiv i64 {number}, {length}")
+        return [number, *found[::-1]][: len(lengths)]
 
     def equal(self, a: Number, b: Number) -> str:
         return "true" if a == b else self.value(f"icmp eq i64 {a}, {b}")

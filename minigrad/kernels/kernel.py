@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -14,7 +15,8 @@ from minigrad.kernels import runtime
 from minigrad.kernels.cuda import eager
 from minigrad.kernels.emitter import emit
 from minigrad.kernels.fusion import fuse
-from minigrad.kernels.tracer import TYPES, Untraceable, trace
+from minigrad.kernels.moving import trace
+from minigrad.kernels.tracer import TYPES, Untraceable
 
 # Every so many calls the arguments are looked at, and a kind of call that is seen so many times is compiled. The
 # period is prime so that it does not fall in step with a model's layers, and grows while compiling does not pay.
@@ -22,16 +24,20 @@ PERIOD, LONGEST_PERIOD, SIGHTINGS = 37, 5000, 3
 MOST_VERSIONS = 48
 MOST_ARGUMENTS = 200
 _HALF = np.dtype(np.float16)
-LARGEST = 1 << 21  # elements; temporaries live until the end of a call
+COUNTS_AS_A_CALL = 1 << 14  # elements of an argument: the larger a call, the sooner compiling pays
+
+
+def _is_of_integers(parts: tuple[Any, ...]) -> bool:
+    return all(type(each) is int or (type(each) is tuple and _is_of_integers(each)) for each in parts)
 
 
 def _kind(arg: Any) -> Any:
     """What native code must assume of an argument: an array's layout, or anything else's value."""
     if type(arg) is np.ndarray:
-        if arg.dtype in TYPES and 0 < arg.size <= LARGEST and arg.flags.aligned:
+        if arg.dtype in TYPES and arg.size and arg.flags.aligned:
             return arg.dtype, arg.shape, arg.strides
-    elif type(arg) is tuple:
-        if all(type(each) is int for each in arg):
+    elif isinstance(arg, tuple):
+        if _is_of_integers(arg):
             return arg
     elif arg is None or isinstance(arg, bool | int | float | str | np.dtype | Vocabulary) or callable(arg):
         return type(arg), arg
@@ -80,15 +86,17 @@ class Kernel:
         return self.widens and not self.may_compile
 
     def _interpret(self, *args: Any) -> Any:
-        self.countdown -= 1
-        if not self.countdown:
-            self._look_at(args)
-        for arg in args if self.widens else ():
-            if getattr(arg, "dtype", None) is _HALF and not isinstance(arg, np.generic):
-                result = quiet().run(_in_float32, self.function, *args)
-                break
-        else:
-            result = quiet().run(self.function, *args)
+        function, weight = self.function, 1
+        for arg in args if self.may_compile or self.widens else ():
+            if type(arg) is np.ndarray:
+                weight += arg.size // COUNTS_AS_A_CALL
+            if self.widens and getattr(arg, "dtype", None) is _HALF and not isinstance(arg, np.generic):
+                function = partial(_in_float32, self.function)
+        if self.countdown > 0:
+            self.countdown -= weight
+            if self.countdown <= 0:
+                self._look_at(args)
+        result = quiet().run(function, *args)
         if type(result) is tuple:
             return tuple([np.asarray(each) if isinstance(each, np.generic) else each for each in result])
         return np.asarray(result) if isinstance(result, np.generic) else result

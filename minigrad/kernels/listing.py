@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from minigrad.kernels.contractions import Contraction
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.schedule import Multiplication
 from minigrad.kernels.tracer import Buffer, Traced
@@ -59,6 +60,9 @@ class _Listing:
                 f"{self.name(out)} = {self.name(a)} @ {self.name(b)}",
                 *(self.loop(after) if after else ()),
             ]
+        if isinstance(stage, Contraction):
+            terms = " * ".join(map(self.name, stage.inputs))
+            return f"sums of products over {stage.out.shape}", [f"{self.name(stage.out)} = sum({terms})"]
         if isinstance(stage, Outside):
             outs = ", ".join(self.name(out) for out in stage.outs if out is not None)
             inputs = ", ".join(self.name(each) for each in stage.inputs if isinstance(each, Traced))

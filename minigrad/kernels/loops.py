@@ -30,14 +30,20 @@ class _Nest:
         self.totals: list[tuple[Map, str, np.dtype]] = []
 
         *outer, self.inner = loop.levels(self.operands, shape)
+        self.lanes = max(runtime.machine().vector_bytes // 4, 8)
         self.is_inner_folded = self._is_folded(self.inner)
+        self.row: Level = 1, [0] * len(self.operands)  # a level so short that one vector takes several runs of it
+        if outer and 2 * self.inner[0] <= self.lanes and self._is_folded(outer[-1]) == self.is_inner_folded:
+            self.row, self.inner = self.inner, outer.pop()
         self.kept = [level for level in outer if not self._is_folded(level)]
         self.folded = [level for level in outer if self._is_folded(level)]
-        stores = [
-            step.out for step in loop.maps if id(step.out) in self.places and not (step.folds and self.is_inner_folded)
-        ]
-        is_dense = all(self.inner[1][self.places[id(out)]] == out.dtype.itemsize for out in stores)
-        self.lanes = max(runtime.machine().vector_bytes // 4, 8) if is_dense else 1
+
+    def _offsets(self, operand: Traced, count: int) -> list[int]:
+        i, (width, strides) = self.places[id(operand)], self.row
+        return [lane // width * self.inner[1][i] + lane % width * strides[i] for lane in range(count)]
+
+    def _store(self, vectors: Vectors, value: str, out: Traced, pointers: list[str]) -> None:
+        vectors.scatter(value, pointers[self.places[id(out)]], out.dtype, self._offsets(out, vectors.count))
 
     def _is_folded(self, level: Level) -> bool:
         return bool(self.folds) and level[1][self.places[id(self.folds[0].out)]] == 0
@@ -56,7 +62,7 @@ class _Nest:
 
         for outer in self._through(self.kept, pointers):
             if self.is_inner_folded:  # lanes add up side by side, and are combined at the end
-                whole = Vectors(self.code, min(self.lanes, 1 << (self.inner[0] - 1).bit_length()))
+                whole = Vectors(self.code, min(self.lanes, 1 << (self.inner[0] * self.row[0] - 1).bit_length()))
                 self._begin(whole)
                 for middle in self._through(self.folded, outer):
                     for count, inner in self._chunks(middle):
@@ -80,16 +86,20 @@ class _Nest:
             yield from self._through(levels[1:], self._moved(pointers, i, levels[0][1]))
 
     def _chunks(self, pointers: list[str]) -> Iterator[tuple[int, list[str]]]:
-        length, strides = self.inner
-        rest = length % self.lanes
+        (length, strides), width = self.inner, self.row[0]
+        step = self.lanes // width
+        rest = length % step
         if length > rest:
-            with self.code.counting(0, length - rest, self.lanes) as i:
-                yield self.lanes, self._moved(pointers, i, strides)
+            with self.code.counting(0, length - rest, step) as i:
+                yield step * width, self._moved(pointers, i, strides)
         if rest:
-            yield rest, self._moved(pointers, length - rest, strides)
+            yield rest * width, self._moved(pointers, length - rest, strides)
 
     def _begin(self, vectors: Vectors) -> None:
-        run = math.prod(length for length, _ in self.folded) * (self.inner[0] // self.lanes + 1) ** self.is_inner_folded
+        run = (
+            math.prod(length for length, _ in self.folded)
+            * (self.inner[0] * self.row[0] // self.lanes + 1) ** self.is_inner_folded
+        )
         self.totals = []
         for step in self.folds:
             is_long = step.name == "add" and step.out.dtype.kind == "f" and run > SAFE_RUN
@@ -102,18 +112,19 @@ class _Nest:
             value, result = self.code.load(vectors.type(dtype), slot), vectors
             if self.is_inner_folded:
                 value, result = vectors.across(step.name, dtype, value), Vectors(self.code, 1)
-            result.store(
-                result.convert(value, dtype, step.out.dtype), pointers[self.places[id(step.out)]], step.out.dtype
-            )
+            self._store(result, result.convert(value, dtype, step.out.dtype), step.out, pointers)
 
     def _body(self, vectors: Vectors, pointers: list[str]) -> None:
         code = self.code
         latest: dict[Buffer, tuple[str, Traced]] = {}  # what this loop has computed so far, still in registers
+        loaded: dict[int, str] = {}
 
         def read(operand: Traced, to: np.dtype) -> str:
             if operand.buffer not in latest:
-                i = self.places[id(operand)]
-                return vectors.convert(vectors.load(pointers[i], operand.dtype, self.inner[1][i]), operand.dtype, to)
+                pointer, offsets = pointers[self.places[id(operand)]], self._offsets(operand, vectors.count)
+                if id(operand) not in loaded:
+                    loaded[id(operand)] = vectors.gather(pointer, operand.dtype, offsets)
+                return vectors.convert(loaded[id(operand)], operand.dtype, to)
             value, held = latest[operand.buffer]
             if held.dtype != operand.dtype:
                 value = code.value(f"bitcast {vectors.type(held.dtype)} {value} to {vectors.type(operand.dtype)}")
@@ -134,4 +145,4 @@ class _Nest:
                 latest[step.out.buffer] = vectors.compute(step.name, dtype, values), step.out
         for buffer, (value, out) in latest.items():
             if buffer not in self.loop.unstored:
-                vectors.store(value, pointers[self.places[id(out)]], out.dtype)
+                self._store(vectors, value, out, pointers)

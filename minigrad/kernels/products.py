@@ -1,9 +1,10 @@
 """LLVM IR for a matrix product: tiles of the result that stay in registers, inside blocks that stay in the cache."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from minigrad.kernels import runtime
-from minigrad.kernels.ir import Number, Writer
+from minigrad.kernels.ir import Number, Writer, even_share, rounded_up
 from minigrad.kernels.loops import write_loop
 from minigrad.kernels.schedule import Multiplication
 from minigrad.kernels.tracer import Buffer, Traced
@@ -12,17 +13,8 @@ from minigrad.kernels.vectors import Vectors
 FIRST_CACHE = 24 << 10  # bytes that can be counted on to stay in each level
 SECOND_CACHE = 384 << 10
 DEEPEST = 384  # terms that are added up in one go
-SHARED_FROM = 1 << 20  # multiplications; fewer are not worth a second thread
+SHARED_FROM = 1 << int(__import__("os").environ.get("SP", 20))  # multiplications; fewer are not worth a second thread
 TASK = 1 << 27
-
-
-def _rounded_up(count: int, unit: int) -> int:
-    return -(-count // unit) * unit
-
-
-def _even_share(count: int, most: int, unit: int = 1) -> int:
-    """The size that cuts `count` into the fewest equal parts of about `most`, as a multiple of the unit."""
-    return _rounded_up(-(-count // -(-count // most)), unit)
 
 
 class ProductWriter:
@@ -31,17 +23,17 @@ class ProductWriter:
     def __init__(self, stage: Multiplication, threads: int) -> None:
         self.stage, self.out, (self.a, self.b) = stage, stage.product.out, stage.product.inputs
         *batch, self.rows, self.depth = self.a.shape
-        self.batch, self.columns, self.dtype = (batch or [1])[0], self.b.shape[-1], self.out.dtype
+        self.batch, self.columns, self.dtype = math.prod(batch), self.b.shape[-1], self.out.dtype
         machine, size = runtime.machine(), self.dtype.itemsize
         self.lanes = machine.vector_bytes // size
 
         across = min(-(-self.columns // self.lanes), machine.registers // 8)
         self.tile_width = across * self.lanes
-        self.tile_height = _even_share(self.rows, min((machine.registers - across - 2) // across, 12))
-        self.block_depth = _even_share(self.depth, DEEPEST, self.lanes)
+        self.tile_height = even_share(self.rows, min((machine.registers - across - 2) // across, 12))
+        self.block_depth = even_share(self.depth, DEEPEST, self.lanes)
         self.block_width = max(SECOND_CACHE // (self.block_depth * size) // self.tile_width, 1) * self.tile_width
-        self.block_width = min(self.block_width, _rounded_up(self.columns, self.tile_width))
-        self.block_height = _rounded_up(6 * self.lanes, self.tile_height)
+        self.block_width = min(self.block_width, rounded_up(self.columns, self.tile_width))
+        self.block_height = rounded_up(6 * self.lanes, self.tile_height)
 
         self.turns_b = self.b.strides[-1] != size
         is_reused = self.rows >= 4 * self.tile_height
@@ -52,7 +44,7 @@ class ProductWriter:
         self.packs_a = is_a_turned and abs(self.a.strides[-1]) >= 1024 and self.rows >= self.block_height
         self.b_bytes = self.block_depth * self.block_width * size * self.packs_b
         self.scratch_bytes = (
-            self.b_bytes + self.block_depth * _rounded_up(self.block_height, self.lanes) * size * self.packs_a
+            self.b_bytes + self.block_depth * rounded_up(self.block_height, self.lanes) * size * self.packs_a
         )
 
         work = self.batch * self.rows * self.depth * self.columns
@@ -64,9 +56,7 @@ class ProductWriter:
         ) and self.columns >= parts * self.tile_width
         self.axis = 0 if self.batch > 1 else 2 if by_columns else 1  # the one that the tasks share out
         self.lengths = self.batch, self.rows, self.columns
-        self.share = _rounded_up(
-            -(-self.lengths[self.axis] // parts), (1, self.tile_height, self.tile_width)[self.axis]
-        )
+        self.share = rounded_up(-(-self.lengths[self.axis] // parts), (1, self.tile_height, self.tile_width)[self.axis])
         self.tasks = -(-self.lengths[self.axis] // self.share)
 
     def write(self, code: Writer, data: Mapping[Buffer, str], scratch: str) -> None:
@@ -81,7 +71,11 @@ class ProductWriter:
             code.counting(*columns, self.block_width) as left,
             code.counting(0, self.depth, self.block_depth) as k,
         ):
-            self.n, self.k, self.terms = n, k, code.least(code.minus(self.depth, k), self.block_depth)
+            self.n, self.k, self.terms = (
+                code.digits(n, self.a.shape[:-2]),
+                k,
+                code.least(code.minus(self.depth, k), self.block_depth),
+            )
             right = code.least(code.plus(left, self.block_width), columns[1])
             if self.packs_b:
                 for j, width in self._pieces(left, right, self.tile_width, self.columns):
@@ -92,7 +86,7 @@ class ProductWriter:
             packed, size = code.offset(scratch, self.b_bytes), self.dtype.itemsize
             with code.counting(*rows, self.block_height) as top:
                 bottom = code.least(code.plus(top, self.block_height), rows[1])
-                pitch = _rounded_up(self.block_height, self.lanes) * size
+                pitch = rounded_up(self.block_height, self.lanes) * size
                 with code.counting(0, self.terms) as term:
                     source = self._at(self.a, top, code.plus(k, term))
                     code.copy(
@@ -103,7 +97,7 @@ class ProductWriter:
     def _at(self, matrix: Traced, row: Number, column: Number) -> str:
         offset, strides = matrix.place(matrix.shape)
         total: Number = 0
-        for index, stride in zip((column, row, self.n), strides[::-1], strict=False):
+        for index, stride in zip((*self.n, row, column), strides, strict=True):
             total = self.code.plus(total, self.code.times(index, stride))
         return self.code.offset(self.code.offset(self.data[matrix.buffer], offset), total)
 

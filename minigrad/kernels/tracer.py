@@ -11,7 +11,6 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
 from types import SimpleNamespace
 from typing import Any
 
@@ -89,9 +88,9 @@ class Program:
     def new(self, origin: str, array: Any) -> Traced:
         return Traced(self, Buffer(origin, array), array)
 
-    def room(self, shape: Shape, dtype: np.dtype, compute: Callable[[], Any] | None = None) -> Traced:
-        """Room for a result, in the layout that NumPy gives it."""
-        return self.new("room", np.asarray(compute()) if compute else np.empty(shape, dtype))
+    def room(self, shape: Shape, dtype: np.dtype, like: Callable[[], Any] | None = None) -> Traced:
+        """Room for a result, in the layout that NumPy gives it, which `like` makes an array of."""
+        return self.new("room", np.asarray(like()) if like else np.empty(shape, dtype))
 
     def fold(self, name: str, x: Traced, axes: Axes, keepdims: bool) -> Traced:
         if not x.size or x.dtype not in TYPES or x.dtype.kind not in self.native[name]:
@@ -133,6 +132,12 @@ def plain(value: Any) -> Any:
 
 def _shape_of(operands: Sequence[Any]) -> Shape:
     return np.broadcast_shapes(*(np.shape(plain(each)) for each in operands))
+
+
+def _result_like(inputs: Sequence[Any], dtype: np.dtype) -> Any:
+    """What an elementwise function of the inputs would allocate. Nothing is computed, so it takes no memory."""
+    operands, modes = [*map(plain, inputs), None], [["readonly"]] * len(inputs) + [["writeonly", "allocate"]]
+    return np.nditer(operands, ["zerosize_ok"], modes, [None] * len(inputs) + [dtype]).operands[-1]  # type: ignore[arg-type]
 
 
 def view_at(owner: Any, offset: int, shape: Shape, strides: Shape, dtype: np.dtype) -> Any:
@@ -221,6 +226,8 @@ class Traced(NDArrayOperatorsMixin):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         target = self[key]
+        if isinstance(value, Traced) and value.array.__array_interface__ == target.array.__array_interface__:
+            return  # the end of `y[key] += a`
         if _shape_of([target, value]) != target.shape:
             raise Untraceable
         self.program.map("copy", target, [value], [self.dtype])
@@ -228,7 +235,7 @@ class Traced(NDArrayOperatorsMixin):
     def astype(self, dtype: Any, order: Any = "K") -> Traced:
         if not _can_loop([self], [np.dtype(dtype)], np.dtype(dtype)):
             return self.program.call(np.ndarray.astype, self, dtype, order)
-        out = self.program.room(self.shape, dtype, partial(self.array.astype, dtype, order))
+        out = self.program.room(self.shape, dtype, partial(np.empty_like, self.array, dtype, order))
         return self.program.map("copy", out, [self], [np.dtype(dtype)])
 
     def copy(self) -> Traced:
@@ -261,16 +268,13 @@ class Traced(NDArrayOperatorsMixin):
             if _shape_of([out, *inputs]) != out.shape:
                 raise Untraceable
         elif is_native and _can_loop(inputs, types, result):
-            out = self.program.room(_shape_of(inputs), result, partial(ufunc, *map(plain, inputs)))
+            out = self.program.room(_shape_of(inputs), result, partial(_result_like, inputs, result))
         else:
             return self.program.call(ufunc, *inputs)
         return self.program.map(ufunc.__name__, out, inputs, types)
 
     def _reduce(self, ufunc: np.ufunc, axis: Any = 0, dtype: Any = None, keepdims: bool = False) -> Traced:
-        is_extreme = ufunc in (np.maximum, np.minimum) and self.dtype.kind == "f" and dtype is None
-        if not (is_extreme and axis == 0 and not keepdims and len(self) > 1):
-            return self.program.call(ufunc.reduce, self, axis, dtype, None, keepdims)
-        return self.program.fold(ufunc.__name__, self, (0,), False)  # the order of a maximum does not matter
+        return self.program.call(ufunc.reduce, self, axis, dtype, None, keepdims)
 
     def __array_function__(self, function: Any, classes: Any, args: Any, options: Any) -> Traced:
         if options:
@@ -280,27 +284,7 @@ class Traced(NDArrayOperatorsMixin):
         if function is np.dot:
             return self.program.call(np.ndarray.dot, *args)
         if function is np.where and len(args) == 3:
-            out = self.program.room(
-                _shape_of(args), np.result_type(*map(plain, args[1:])), partial(np.where, *map(plain, args))
-            )
+            dtype = np.result_type(*map(plain, args[1:]))
+            out = self.program.room(_shape_of(args), dtype, partial(_result_like, args, dtype))
             return self.program.map("where", out, args, [np.dtype("?"), out.dtype, out.dtype])
-        if function is np.concatenate and args[1:] == (None,):
-            joined = self.program.new("room", np.concatenate([plain(part) for part in args[0]], None))
-            for part, end in zip(args[0], accumulate(part.size for part in args[0]), strict=True):
-                joined[end - part.size : end].reshape(part.shape)[...] = part
-            return joined
         raise Untraceable
-
-
-def trace(function: Callable[..., Any], args: Sequence[Any]) -> Program:
-    """The program for arguments of this layout. Edits in place are recorded, and not carried out."""
-    program = Program()
-    program.arguments = [program.new("argument", arg) if type(arg) is np.ndarray else arg for arg in args]
-    try:
-        program.result = function(*program.arguments)
-    except (ValueError, TypeError, IndexError, OverflowError) as error:  # the function itself will report bad input
-        raise Untraceable from error
-    results = program.result if type(program.result) is tuple else (program.result,)
-    if not all(isinstance(each, Traced) for each in results):
-        raise Untraceable
-    return program

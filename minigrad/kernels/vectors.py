@@ -1,6 +1,6 @@
 """LLVM instructions on several elements at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,23 +42,18 @@ class Vectors:
 
     # Memory
 
-    def _mask(self) -> str:
-        return f"{self.flags} <{', '.join(f'i1 {int(i < self.count)}' for i in range(self.lanes))}>"
+    def _mask(self, used: Sequence[int] = ()) -> str:
+        return f"{self.flags} <{', '.join(f'i1 {int(i in (used or range(self.count)))}' for i in range(self.lanes))}>"
 
     def _masked(self, action: str, dtype: np.dtype) -> str:
         return f"@llvm.masked.{action}.v{self.lanes}{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}.p0"
 
     def load(self, pointer: str, dtype: np.dtype, stride: int) -> str:
+        """Elements that lie side by side, or with a stride of 0 one element many times."""
         code, type, size = self.code, self.type(dtype), dtype.itemsize
         if stride == 0:
             one = f"<1 x {element(dtype)}>"
             return self.shuffle(one, code.value(f"load {one}, ptr {pointer}, align {size}"), "poison", [0] * self.lanes)
-        if stride != size:
-            value = "zeroinitializer"
-            for i in range(self.count):
-                loaded = code.load(element(dtype), pointer, i * stride)
-                value = code.value(f"insertelement {type} {value}, {element(dtype)} {loaded}, i32 {i}")
-            return value
         if self.count < self.lanes and runtime.machine().has_masks:
             function = self._masked("load", dtype)
             code.header.append(f"declare {type} {function}(ptr, i32, {self.flags}, {type})")
@@ -71,12 +66,53 @@ class Vectors:
             return value
         return self.shuffle(exact, value, "zeroinitializer", [min(i, self.count) for i in range(self.lanes)])
 
-    def store(self, value: str, pointer: str, dtype: np.dtype) -> None:
+    def _runs(self, offsets: Sequence[int], size: int) -> list[tuple[int, dict[int, int]]]:
+        """The fewest vectors' worth of memory that cover the offsets: where each starts, and which lane is where."""
+        runs: list[tuple[int, dict[int, int]]] = []
+        for lane, offset in sorted(enumerate(offsets), key=lambda pair: pair[1]):
+            if not runs or offset - runs[-1][0] >= self.lanes * size or (offset - runs[-1][0]) % size:
+                runs.append((offset, {}))
+            runs[-1][1][lane] = (offset - runs[-1][0]) // size
+        return runs
+
+    def gather(self, pointer: str, dtype: np.dtype, offsets: Sequence[int]) -> str:
+        """Each lane from its own offset. Lanes that lie near each other are loaded together, and shuffled."""
+        code, type, size = self.code, self.type(dtype), dtype.itemsize
+        if not any(offsets) or list(offsets) == list(range(0, self.count * size, size)):
+            return self.load(pointer, dtype, size * any(offsets))
+        value = "zeroinitializer"
+        for start, places in self._runs(offsets, size):
+            if len(places) == 1:
+                loaded = code.load(element(dtype), pointer, start)
+                value = code.value(f"insertelement {type} {value}, {element(dtype)} {loaded}, i32 {next(iter(places))}")
+            else:
+                count = max(places.values()) + 1
+                loaded = Vectors(code, count, self.lanes).load(code.offset(pointer, start), dtype, size * (count > 1))
+                order = [self.lanes + places[i] if i in places else i for i in range(self.lanes)]
+                value = self.shuffle(type, value, loaded, order)
+        return value
+
+    def scatter(self, value: str, pointer: str, dtype: np.dtype, offsets: Sequence[int]) -> None:
+        code, type, size = self.code, self.type(dtype), dtype.itemsize
+        if list(offsets) == list(range(0, self.count * size, size)):
+            return self.store(value, pointer, dtype)
+        for start, places in self._runs(offsets, size):
+            lanes = {place: lane for lane, place in places.items()}
+            if len(lanes) > 1 and (runtime.machine().has_masks or max(lanes) < len(lanes)):
+                moved = self.shuffle(type, value, "poison", [lanes.get(i, 0) for i in range(self.lanes)])
+                Vectors(code, len(lanes), self.lanes).store(moved, code.offset(pointer, start), dtype, [*lanes])
+            else:
+                for place, lane in lanes.items():
+                    one = f"{element(dtype)} {code.value(f'extractelement {type} {value}, i32 {lane}')}"
+                    code.do(f"store {one}, ptr {code.offset(pointer, start + place * size)}")
+
+    def store(self, value: str, pointer: str, dtype: np.dtype, used: Sequence[int] = ()) -> None:
+        """The first lanes, or on a machine with masks those that are `used`."""
         code, type, size = self.code, self.type(dtype), dtype.itemsize
         if self.count < self.lanes and runtime.machine().has_masks:
             function = self._masked("store", dtype)
             code.header.append(f"declare void {function}({type}, ptr, i32, {self.flags})")
-            code.do(f"call void {function}({type} {value}, ptr {pointer}, i32 {size}, {self._mask()})")
+            code.do(f"call void {function}({type} {value}, ptr {pointer}, i32 {size}, {self._mask(used)})")
         else:
             value = value if self.count == self.lanes else self.shuffle(type, value, "poison", range(self.count))
             code.do(f"store <{self.count} x {element(dtype)}> {value}, ptr {pointer}, align {size}")

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from minigrad.backend.erf import erf
-from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary
+from minigrad.backend.vocabulary import Array, Axes, Shape
+from minigrad.kernels.contractions import contracted
+from minigrad.kernels.moving import Moving
 from minigrad.kernels.tracer import EXACT, Buffer, Program, Step, Traced, Untraceable
 
 
 @dataclass(eq=False)
 class Product(Step):
-    """out = a @ b, for matrices or for a batch of them."""
+    """out = a @ b, for matrices or for batches of them."""
 
     out: Traced
     inputs: Sequence[Traced]
@@ -60,12 +62,9 @@ class WholeProgram(Program):
         self.scalars: dict[Any, Traced] = {}
         self.assumed: dict[Buffer, bool] = {}  # for numbers that were branched on, whether each must be other than 0
 
-    def room(self, shape: Shape, dtype: np.dtype, compute: Callable[[], Array] | None = None) -> Traced:
+    def room(self, shape: Shape, dtype: np.dtype, like: Callable[[], Array] | None = None) -> Traced:
         """Only its layout is needed, so nothing is computed and its memory is never touched."""
         return self.new("room", np.empty(shape, dtype))
-
-    def constant(self, value: Any) -> Traced:
-        return self.new("constant", np.array(value, order="C"))
 
     def call(self, function: Callable[..., Any], *inputs: Any) -> Traced:
         value = function(*[np.ones_like(each.array) if isinstance(each, Traced) else each for each in inputs])
@@ -120,29 +119,18 @@ class Number(Traced):
         return np.sqrt(self) if type(exponent) is float and exponent == 0.5 else np.exp(np.log(self) * exponent)
 
 
-class Native(Vocabulary):
+class Native(Moving):
     """The vocabulary on stand-ins. A word that raises Untraceable is left to NumPy by the caller."""
 
+    program: WholeProgram
+
     def __init__(self, program: WholeProgram) -> None:
-        super().__init__(np, "cpu")
-        self.program = program
-        self.concatenate, self.erf = self._concatenate, erf
+        super().__init__(program)
+        self.erf = erf
         self.tril, self.triu = partial(self._triangle, np.tril), partial(self._triangle, np.triu)
-        self.zeros = lambda shape, dtype: self._filled(shape, dtype, 0)
         self.isnan = lambda x: x != x
         self.isfinite = lambda x: self.abs(x) < math.inf
         self.isinf = lambda x: self.abs(x) == math.inf
-
-    def _filled(self, shape: Shape, dtype: np.dtype, value: Any) -> Traced:
-        out = self.program.room(shape, dtype)
-        out[...] = value
-        return out
-
-    def zeros_like(self, x: Array) -> Array:
-        return self._filled(x.shape, x.dtype, 0)
-
-    def ones_like(self, x: Array) -> Array:
-        return self._filled(x.shape, x.dtype, 1)
 
     def pow(self, x: Array, exponent: Array) -> Array:
         if x.dtype.kind != "f":
@@ -160,12 +148,6 @@ class Native(Vocabulary):
     def sum(self, x: Array, axes: Axes, keepdims: bool) -> Array:
         return self.program.fold("add", x, axes, keepdims)
 
-    def max(self, x: Array, axes: Axes, keepdims: bool) -> Array:
-        return self.program.fold("maximum", x, axes, keepdims)
-
-    def min(self, x: Array, axes: Axes, keepdims: bool) -> Array:
-        return self.program.fold("minimum", x, axes, keepdims)
-
     def any(self, x: Array, axes: Axes, keepdims: bool) -> Array:
         return self.program.fold("bitwise_or", x != 0, axes, keepdims)
 
@@ -175,7 +157,7 @@ class Native(Vocabulary):
     def argmax(self, x: Array, axis: int, keepdims: bool) -> Array:
         positions = np.arange(x.shape[axis], dtype=np.float64).reshape(-1, *[1] * (x.ndim - axis - 1))
         is_top = (x == self.max(x, (axis,), True)) | (x != x)
-        first = self.min(self.where(is_top, self.program.constant(positions), math.inf), (axis,), keepdims)
+        first = self.min(self.where(is_top, self.from_numpy(positions), math.inf), (axis,), keepdims)
         return (first + 2.0**52).view(np.int64) & (1 << 52) - 1  # a whole number, moved to the low bits
 
     def within(self, x: Array, low: float, high: float) -> Any:
@@ -190,43 +172,25 @@ class Native(Vocabulary):
                 terms = a[..., :, None, :] * b.swapaxes(-1, -2)[..., None, :, :]
                 return self.sum(terms, (terms.ndim - 1,), False)
             return self.sum(a[..., None] * b[..., None, :, :], (len(batch) + 1,), False)
-        if batch:
-            if any(1 < math.prod(x.shape[:-2]) < math.prod(batch) for x in (a, b)):
-                raise Untraceable  # as one batch, it would have to be copied many times over
-            a, b = (self.broadcast_to(x, (*batch, *x.shape[-2:])).reshape(-1, *x.shape[-2:]) for x in (a, b))
+        a, b = (
+            self.broadcast_to(x, (*batch, *x.shape[-2:]))
+            for x in (a, b if b.dtype.itemsize in b.strides[-2:] else b.copy())
+        )
         out = self.program.room((*a.shape[:-1], b.shape[-1]), a.dtype)
-        self.program.steps.append(Product(out, [a, b if b.dtype.itemsize in b.strides[-2:] else b.copy()]))
-        return out.reshape(*batch, *out.shape[-2:])
-
-    def _triangle(self, function: Callable[..., Array], x: Array, k: int) -> Array:
-        return self.mask(x, self.program.constant(function(np.ones(x.shape[-2:], bool), k)))
-
-    def flip(self, x: Array, axes: Axes) -> Array:
-        return x[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(x.ndim))].copy()
-
-    def _concatenate(self, parts: Sequence[Array], axis: int | None) -> Array:
-        if axis is None:
-            parts, axis = [part.ravel() for part in parts], 0
-        shape = parts[0].shape
-        length = sum(part.shape[axis] for part in parts)
-        out, start = self.program.room((*shape[:axis], length, *shape[axis + 1 :]), parts[0].dtype), 0
-        for part in parts:
-            out[(*[slice(None)] * axis, slice(start, start := start + part.shape[axis]))] = part
+        self.program.steps.append(Product(out, [a, b]))
         return out
 
-    def stack(self, parts: Sequence[Array], axis: int) -> Array:
-        return self._concatenate([part[(*[slice(None)] * axis, None)] for part in parts], axis)
+    def contract(self, equation: str, a: Array, b: Array) -> Array:
+        return contracted(self.program, equation, a, b)
 
-    def assign(self, x: Array, value: Array, *key: Any) -> Array:
-        y = x.copy()
-        y[key] = value
-        return y
+    def _triangle(self, function: Callable[..., Array], x: Array, k: int) -> Array:
+        return self.mask(x, self.from_numpy(function(np.ones(x.shape[-2:], bool), k)))
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
         raise Untraceable
 
     def _is_label(self, labels: Array, classes: int) -> Array:
-        return labels[:, None] == self.program.constant(np.arange(classes))
+        return labels[:, None] == self.from_numpy(np.arange(classes))
 
     def pick(self, x: Array, labels: Array) -> Array:
         return self.sum(self.mask(x, self._is_label(labels, x.shape[1])), (1,), False)

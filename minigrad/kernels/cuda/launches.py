@@ -11,7 +11,7 @@ from minigrad.kernels.cuda.statements import PRELUDE
 from minigrad.kernels.cuda.tracing import twin_of
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.schedule import Multiplication, buffers_of, schedule
-from minigrad.kernels.tracer import Buffer, Step
+from minigrad.kernels.tracer import Buffer, Step, Traced
 from minigrad.kernels.whole import Outside, Product, WholeProgram
 
 SMALL = 1 << 18  # operations that one block does in about the time of a launch or two
@@ -23,15 +23,21 @@ def _is_large(product: Product) -> bool:
     return product.out.size * product.inputs[0].shape[-1] >= CUBLAS_FROM
 
 
+def _readable(x: Traced, moving: Container[Buffer]) -> Traced:
+    """With one axis for its batch, in a place and a layout that cuBLAS can be given."""
+    x = x.reshape(-1, *x.shape[-2:]) if x.ndim > 3 else x
+    return x.copy() if x.buffer in moving or layout_of(x) is None else x
+
+
 def stages_of(program: WholeProgram, moving: Container[Buffer] = ()) -> list[Any]:
     """The schedule, with the host's steps first. cuBLAS gets copies of what it cannot read, or what is `moving`."""
     steps: list[Step] = program.steps
     program.steps = []
     for step in steps:
         if isinstance(step, Product) and _is_large(step):
-            a, b = (x.copy() if x.buffer in moving or layout_of(x) is None else x for x in step.inputs)
+            a, b = (_readable(x, moving) for x in step.inputs)
             out = program.room(step.out.shape, step.out.dtype) if step.out.buffer in moving else step.out
-            program.steps.append(Product(out, [a, b]))
+            program.steps.append(Product(_readable(out, ()), [a, b]))
             if out is not step.out:
                 step.out[...] = out
         else:

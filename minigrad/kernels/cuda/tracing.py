@@ -1,12 +1,12 @@
 """A whole program for the GPU. It is traced on NumPy arrays that have the layouts of the device's, and no values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from minigrad.backend.vocabulary import Array
+from minigrad.backend.vocabulary import Array, Vocabulary
 from minigrad.kernels.tracer import Traced, Untraceable, view_at
 from minigrad.kernels.whole import Native, Require, WholeProgram
 
@@ -48,8 +48,10 @@ class CudaNative(Native):
         is_simple = type(exponent) in (int, float) and exponent in (-1, 0, 0.5, 1, 2, 3)
         return super().pow(x, exponent) if is_simple or x.dtype.kind != "f" else np.power(x, exponent)
 
+    contract = Vocabulary.contract  # as copies and a product, which can go to cuBLAS
+
     def check(self, x: Array, low: float, high: float, number: int) -> None:
-        axes: Sequence[int] = range(x.ndim)
+        axes, x = range(x.ndim), x.astype(np.int64) if x.dtype.kind == "b" else x
         is_inside = (x >= low) & (x <= high)
         worst = self.max(self.where(is_inside, -np.inf, x.astype(np.float64)), tuple(axes), False)
         passed = self.all(is_inside, tuple(axes), False)

@@ -65,7 +65,7 @@ def _against_labels(
 def _is_plain(name: str, input: Tensor, target: Tensor, ignore_index: int) -> bool:
     """The usual case, which needs no more checks: a matrix of scores, and for each row a label that counts."""
     scores, labels = array_of(name, input), array_of(name, target)
-    if scores.ndim != 2 or scores.dtype.kind != "f" or labels.dtype is not dtypes.int64.numpy:
+    if scores.ndim != 2 or scores.dtype.kind != "f" or labels.dtype != dtypes.int64.numpy:
         return False
     rows, classes = scores.shape
     return (

@@ -18,7 +18,7 @@ from cupy.cuda import counts, get_default_memory_pool
 __all__ = ["SURFACE", "RawModule", "counts", "cuda", "get_default_memory_pool", "ndarray"]
 
 _UFUNCS = """absolute sqrt exp expm1 log log1p log2 log10 sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh rint floor
-ceil trunc remainder fmod floor_divide maximum minimum isnan isinf isfinite sign multiply add"""
+ceil trunc remainder fmod maximum minimum isnan isinf isfinite sign multiply add"""
 _FUNCTIONS = {
     "concatenate": "tup axis", "stack": "tup axis", "tril": "m k", "triu": "m k", "flip": "a axis",
     "zeros": "shape dtype", "full": "shape fill_value dtype", "arange": "start stop", "array": "obj dtype copy order",
@@ -48,10 +48,22 @@ def _where(condition, x, y):
     return np.array(np.where(condition.astype("?"), x, y), order="C")
 
 
+def _solve(a, b):
+    if a.shape[:-1] != b.shape[:-1]:
+        raise ValueError("a must have (..., M, M) shape and b must have (..., M) or (..., M, K)")
+    return np.linalg.solve(a, b)
+
+
+def _floor_divide(a, b):
+    return np.floor(a / b) if np.result_type(a, b).kind == "f" else np.floor_divide(a, b)
+
+
+floor_divide = lifted("floor_divide", _floor_divide, None)
+may_share_memory = lifted("may_share_memory", np.may_share_memory, "a b", launches=0)
 empty = lifted("empty", _poisoned, "shape dtype", launches=0)
 where = lifted("where", _where, "condition x y")
 matmul = lifted("matmul", np.matmul, "x1 x2")
-linalg = types.SimpleNamespace(solve=lifted("linalg.solve", np.linalg.solve, "a b"))
+linalg = types.SimpleNamespace(solve=lifted("linalg.solve", _solve, "a b"))
 globals()["add"].at = lifted("add.at", _add_at, "a indices b")
 SURFACE |= {"asarray": ["a"], "from_dlpack": ["array"], "get_default_memory_pool": []}
 

@@ -118,8 +118,15 @@ class ndarray:
 
     def __setitem__(self, key, value):
         cuda.asked("launches")
+        key, value = self._key(key), _to_host(value)
+        if isinstance(value, np.ndarray) and np.may_share_memory(self._host, value):
+            target = self._host[key]
+            is_copied_whole = (target.shape, target.strides) == (value.shape, value.strides) and target.flags.forc
+            assert not (
+                is_copied_whole and np.shares_memory(target, value) and target.ctypes.data != value.ctypes.data
+            ), "an overlapping memcpy"
         with np.errstate(all="ignore"):
-            self._host[self._key(key)] = _to_host(value)
+            self._host[key] = value
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")

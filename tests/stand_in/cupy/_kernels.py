@@ -62,7 +62,9 @@ def _nvrtc():
 def check_with_nvrtc(code):
     nvrtc, program, size = _nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), b"kernels.cu", 0, None, None) == 0
-    status = nvrtc.nvrtcCompileProgram(program, 2, (ctypes.c_char_p * 2)(b"-arch=sm_90", b"--Ofast-compile=max"))
+    status = nvrtc.nvrtcCompileProgram(
+        program, 4, (ctypes.c_char_p * 4)(b"-arch=sm_90", b"-ftz=true", b"--std=c++17", b"--Ofast-compile=max")
+    )
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     nvrtc.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
     nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))

@@ -1,0 +1,101 @@
+"""The words of the vocabulary that only make, move or choose values, on stand-ins. They round nothing."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.backend.cpu import CPU, NumPyVocabulary
+from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary
+from minigrad.kernels.tracer import Program, Traced, Untraceable, view_at
+
+
+class Moving(Vocabulary):
+    def __init__(self, program: Program) -> None:
+        Vocabulary.__init__(self, np, "cpu")
+        self.program, self.concatenate = program, self._concatenate
+        self.empty, self.zeros = program.room, lambda shape, dtype: self._filled(shape, dtype, 0)
+
+    def from_numpy(self, array: Array) -> Array:
+        return self.program.new("constant", np.array(array, order="C"))
+
+    def _in_rows(self, x: Array) -> Array:
+        """An array whose layout NumPy would give to the result. Here every result is in rows."""
+        return x
+
+    def _filled(self, shape: Shape, dtype: np.dtype, value: Any) -> Traced:
+        out = self.program.room(shape, dtype)
+        out[...] = value
+        return out
+
+    def zeros_like(self, x: Array) -> Array:
+        return self._filled(self._in_rows(x).shape, x.dtype, 0)
+
+    def ones_like(self, x: Array) -> Array:
+        return self._filled(self._in_rows(x).shape, x.dtype, 1)
+
+    def max(self, x: Array, axes: Axes, keepdims: bool) -> Array:
+        return self.program.fold("maximum", self._in_rows(x), axes, keepdims)
+
+    def min(self, x: Array, axes: Axes, keepdims: bool) -> Array:
+        return self.program.fold("minimum", self._in_rows(x), axes, keepdims)
+
+    def flip(self, x: Array, axes: Axes) -> Array:
+        return x[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(x.ndim))].copy()
+
+    def strided(self, x: Array, shape: Shape, steps: Shape) -> Array:
+        strides = tuple(step * x.dtype.itemsize for step in steps)
+        return Traced(self.program, x.buffer, view_at(x.array, 0, shape, strides, x.dtype))
+
+    def _concatenate(self, parts: Sequence[Array], axis: int | None) -> Array:
+        if axis is None:
+            joined, start = self.program.room((sum(part.size for part in parts),), parts[0].dtype), 0
+            for part in parts:
+                joined[start : (start := start + part.size)].reshape(part.shape)[...] = part
+            return joined
+        shape, length = parts[0].shape, sum(self._in_rows(part).shape[axis] for part in parts)
+        if len({part.dtype for part in parts}) > 1:
+            raise Untraceable
+        out, start = self.program.room((*shape[:axis], length, *shape[axis + 1 :]), parts[0].dtype), 0
+        for part in parts:
+            out[(*[slice(None)] * axis, slice(start, start := start + part.shape[axis]))] = part
+        return out
+
+    def stack(self, parts: Sequence[Array], axis: int) -> Array:
+        return self._concatenate([part[(*[slice(None)] * axis, None)] for part in parts], axis)
+
+    def assign(self, x: Array, value: Array, *key: Any) -> Array:
+        y = x.copy()
+        y[key] = value
+        return y
+
+    def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
+        raise Untraceable
+
+
+class Exact(Moving, NumPyVocabulary):
+    """The CPU's vocabulary on stand-ins: it gives the same bits, in the same layouts."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.erf = CPU.erf
+
+    def _in_rows(self, x: Array) -> Array:
+        strides = [abs(stride) for stride, length in zip(x.strides, x.shape, strict=True) if length > 1 and stride]
+        if strides != sorted(strides, reverse=True):
+            raise Untraceable
+        return x
+
+
+def trace(function: Callable[..., Any], args: Sequence[Any]) -> Program:
+    """The program for arguments of this layout. Edits in place are recorded, and not carried out."""
+    program = Program()
+    program.arguments = [program.new("argument", arg) if type(arg) is np.ndarray else arg for arg in args]
+    try:
+        program.result = function(*[Exact(program) if arg is CPU else arg for arg in program.arguments])
+    except (ValueError, TypeError, IndexError, OverflowError) as error:  # the function itself will report bad input
+        raise Untraceable from error
+    results = program.result if type(program.result) is tuple else (program.result,)
+    if not all(isinstance(each, Traced) for each in results):
+        raise Untraceable
+    return program
