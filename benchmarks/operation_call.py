@@ -95,7 +95,7 @@ class Operations(timing.Stopwatch):
                 call()
             return (time.perf_counter() - start) / calls * 1e6, None
 
-        return self.warm_up(take, seconds, first_calls=4 if compiles else 1)
+        return self.warm_up(take, seconds, first_calls=5)
 
 
 if __name__ == "__main__":

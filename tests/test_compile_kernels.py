@@ -5,9 +5,14 @@ import re
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
 
 import minigrad
-from minigrad.kernels import driver, executable, runtime
+from minigrad.kernels import contractions, driver, executable, images, runtime
+from tests.oracle import assert_same, run
+from tests.test_compile_operations import function_of
 
 pytest.importorskip("llvmlite")
 NARROWER = {"avx2": ("haswell", "+avx2,+fma"), "sse2": ("x86-64", "")}
@@ -24,7 +29,7 @@ def width(request, monkeypatch):
 
 @pytest.fixture(params=[1, 3])
 def threads(request, monkeypatch):
-    monkeypatch.setattr(minigrad.jit.replay, "get_num_threads", lambda: request.param)
+    monkeypatch.setattr(minigrad.jit.lowering, "get_num_threads", lambda: request.param)
 
 
 def natively(function, *arrays):
@@ -125,3 +130,80 @@ def test_a_long_chain_is_cut_into_loops_of_bounded_length():
     compiled, x = minigrad.compile(chain), minigrad.rand(37).double()
     assert all(compiled(x).allclose(chain(x)) for _ in range(3)) and compiled.runs
     assert max(map(int, re.findall(r"(\d+) steps fused", str(compiled)))) < 40
+
+
+def pairs(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+WINDOWED = [
+    "F.conv2d(x, w, None, stride, padding, dilation, groups)",
+    "F.conv2d(x, w, None, 1, padding, 1, groups)",
+    "F.conv_transpose2d(x, w.transpose(0, 1).repeat(groups, 1, 1, 1), None, stride, padding, 0, groups, dilation)",
+    "F.max_pool2d(x, size, stride, padding, dilation)",
+    "F.avg_pool2d(x, size, stride, divisor_override=1)",
+    "F.max_pool2d(x, size)",
+]
+
+
+@pytest.mark.parametrize("code", WINDOWED)
+@settings(max_examples=5, suppress_health_check=list(HealthCheck))
+@given(data=st.data(), groups=st.integers(1, 2), dtype=st.sampled_from(["f4", "f8"]))
+def test_windows_of_any_shape(code, data, groups, dtype, width, threads, monkeypatch):
+    """Compiled, and as the whole programs of eager mode."""
+    monkeypatch.setattr(contractions, "SHARED_FROM", 0), monkeypatch.setattr(contractions, "RUN", 64)
+    monkeypatch.setattr(images, "WORTH_IT", 0), images._version.cache_clear()
+    limits = {
+        "size": (1, 5),
+        "stride": (1, 3),
+        "padding": (0, 2),
+        "dilation": (1, 2),
+        "image": (4, 35),
+        "layers": (1, 14),
+    }
+    given = {name: data.draw(pairs(*each), name) for name, each in limits.items()}
+    rng, (channels, filters) = np.random.default_rng(0), given["layers"]
+    shapes = {
+        "x": (data.draw(st.integers(1, 4)), channels * groups, *given["image"]),
+        "w": (filters * groups, channels, *given["size"]),
+    }
+    arrays = {name: rng.integers(-3, 4, shape).astype(dtype) for name, shape in shapes.items()}
+    code = "".join(f"{name} = {value}; " for name, value in (given | {"groups": groups}).items()) + f"y = {code}; y * y"
+    inputs = {name: torch.tensor(array, requires_grad=True) for name, array in arrays.items()}
+    try:
+        y = run(torch, code, **inputs)
+    except RuntimeError:
+        assume(False)
+    assume(y.numel() and y.isfinite().all())
+    expected = [
+        y,
+        *torch.autograd.grad(
+            y, [*inputs.values()], torch.linspace(-1, 2, y.numel(), dtype=y.dtype).view(y.shape), materialize_grads=True
+        ),
+    ]
+    compiled = minigrad.compile(function_of(code, ["x", "w"]), fullgraph=True)
+    for _ in range(3):
+        found = compiled(*[minigrad.tensor(array, requires_grad=True) for array in arrays.values()])
+        for ours, theirs in zip(found, expected, strict=True):
+            np.testing.assert_allclose(
+                ours.numpy(), theirs.detach(), 0, 100 * np.finfo(dtype).eps * theirs.abs().max().item()
+            )
+    assert compiled.runs == 1
+
+
+def test_rows_by_their_numbers(width):
+    def function(table, numbers):
+        rows = table[numbers]
+        return rows.detach(), *minigrad.autograd.grad((rows * rows).sum(), table)
+
+    compiled, table = (
+        minigrad.compile(function, fullgraph=True),
+        minigrad.randn(7, 3, 19, dtype=float, requires_grad=True),
+    )
+    for _ in range(4):
+        numbers = minigrad.randint(-7, 7, (5, 6)).T
+        assert_same(compiled(table, numbers), function(table, numbers))
+    assert compiled.runs == 2 and "NumPy" not in str(compiled)
+    numbers[1, 1] = 7
+    with pytest.raises(IndexError, match="7"):
+        compiled(table, numbers)

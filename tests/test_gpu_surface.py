@@ -22,7 +22,7 @@ assert (cupy.ndarray.__module__, cupy.ndarray.__name__) == ("cupy", "ndarray") a
 for name, wanted in json.load(sys.stdin).items():
     found = operator.attrgetter(name.removeprefix("cupyx."))(cupyx if name.startswith("cupyx") else cupy)
     if wanted and not isinstance(found, cupy.ufunc):
-        written = re.search(r"^\s*[\w.]+\((.*)\)", found.__doc__ or "")
+        written = not inspect.isfunction(found) and re.search(r"^\s*[\w.]+\((.*)\)", found.__doc__ or "")
         names = [each.split("=")[0].split(":")[0].split()[-1] for each in re.sub(r"\(.*?\)", "", written[1]).split(", ")] if written else inspect.signature(found).parameters
         names = [each for each in names if each not in ("self", "*", "/")]
         if names[: len(wanted)] != wanted:

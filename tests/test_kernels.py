@@ -9,13 +9,13 @@ import types
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import minigrad
 from minigrad.backend.cpu import CPU, quiet
-from minigrad.kernels import emitter, fusion, kernel, moving, packing, runtime, tracer
+from minigrad.kernels import emitter, executable, fusion, kernel, moving, packing, runtime, sharing, tracer, twister
 from minigrad.kernels.kernel import Kernel
 from tests.table import TABLE
 from tests.test_optim import OPTIMIZERS, train
@@ -101,6 +101,36 @@ def test_any_layout_and_any_value(data, function, dtype):
         whole = data.draw(arrays.arrays(dtype, tuple(abs(step) * side for side in shape)))
         args.append(whole.copy(order)[(*[slice(None, None, step)] * len(shape), ...)])
     assert_identical(compiled(function, *args)(*args), quiet().run(function, *args))
+
+
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@given(
+    st.sampled_from(FUNCTIONS),
+    st.sampled_from(["f4", "f8"]),
+    arrays.array_shapes(max_dims=3, max_side=45),
+    st.sampled_from("CF"),
+)
+def test_threads_change_no_bit(monkeypatch, function, dtype, shape, order):
+    for module, name in ((sharing, "SHARED_FROM"), (sharing, "LOOP_FROM"), (executable, "SHARED_FROM")):
+        monkeypatch.setattr(module, name, 1)
+    monkeypatch.setattr(sharing, "_threads", lambda requested: 3)
+    args = [each.astype(dtype, order) for each in np.random.default_rng(0).standard_normal((2, *shape))]
+    for each in (function, lambda x, y: (np.tanh(x), np.arctan2(x, y), np.log(x * x))):
+        assert_identical(compiled(each, *args)(*args), quiet().run(each, *args))
+
+
+def test_the_native_twister_is_numpys(monkeypatch):
+    monkeypatch.setattr(twister, "WORTH_IT", 1), monkeypatch.setattr(twister, "PAYS_FROM", 0)
+    ours, theirs = np.random.MT19937(7), np.random.MT19937(7)
+    for n in (1, 623, 624, 1, 15, 16, 17, 575, 624, 100_001, 3):
+        np.testing.assert_array_equal(twister.words(ours, n), theirs.random_raw(n), strict=True)
+        np.testing.assert_equal(ours.state, theirs.state)
+
+
+def test_large_images_give_the_same_bits_on_every_call():
+    x, w = minigrad.randn(8, 3, 30, 30), minigrad.randn(5, 3, 3, 3)
+    first, *later = (minigrad.nn.functional.conv2d(x, w) for _ in range(200))
+    assert all(minigrad.equal(first, each) for each in later)
 
 
 def test_other_arguments_are_handed_over():

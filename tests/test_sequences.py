@@ -7,7 +7,6 @@ import pytest
 
 import minigrad
 from tests.oracle import ENGINES, assert_same, check, is_tensor, names, on_both, run
-from tests.test_devices import cuda  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::minigrad.jit.CompileWarning")
 

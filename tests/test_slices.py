@@ -9,7 +9,6 @@ import minigrad
 from minigrad.kernels.kernel import Kernel, interpreted
 from tests.oracle import assert_same, check, run
 from tests.test_compile_operations import function_of
-from tests.test_devices import cuda  # noqa: F401
 
 LOOPS = [
     "sum(x[t].sin() for t in range(n)).sum()", "sum(x[0] * x[t] for t in range(n)).sum()",

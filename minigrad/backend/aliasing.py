@@ -15,7 +15,7 @@ def is_view_of(y: Array, x: Array) -> bool:
 
 def root_of(x: Array) -> Array:
     """The array that owns x's memory."""
-    while isinstance(x.base, vocabulary_of(x).lib.ndarray):
+    while isinstance(x.base, type(x)):
         x = x.base
     return x
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-MOST_COPIED = 1 << int(__import__("os").environ.get("MC", 21))  # elements. A view of windows is many times the size of its images, so a batch goes in parts.
+MOST_COPIED = 1 << 21  # elements. A view of windows is many times the size of its images, so a batch goes in parts.
 
 
 def _matrices(x: Any, letters: str, *groups: str) -> Any:

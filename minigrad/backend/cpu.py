@@ -25,6 +25,8 @@ SHORT_ROW = 64  # NumPy's reductions pay a fixed cost per row, which dominates b
 SAFE_RUN = 1024  # how many float32 values may be added one after another before the rounding shows
 BLOCK_ROWS = 256
 CACHED_SIZE = 1 << 16  # the largest constant array worth keeping
+MANY = 1 << 12  # elements, from which a few more calls cost less than a slow loop
+_WHOLE = slice(None)
 _add_up: Any = np.add.reduce
 _SAME_WIDTH = {np.dtype(f"f{width}"): np.dtype(f"i{width}") for width in (2, 4, 8)}
 
@@ -65,6 +67,10 @@ def _as_matrix(shape: Shape, axes: Axes, keepdims: bool) -> tuple[int | None, Sh
         if axes[0] == len(shape) - len(axes) and reduced <= SHORT_ROW:
             return 1, (others, reduced), result
     return None, shape, result
+
+
+def _are_positions(key: tuple[Any, ...]) -> bool:
+    return all(type(part) is np.ndarray and part.dtype.kind == "i" for part in key)
 
 
 class NumPyVocabulary(Vocabulary):
@@ -157,11 +163,32 @@ class NumPyVocabulary(Vocabulary):
             return b.T.dot(a.T).T.copy()  # a small batch through a wide layer: OpenBLAS does better this way round
         return a.dot(b)  # it starts up faster than matmul
 
+    def _flat(self, shape: Shape, key: tuple[Any, ...]) -> Array:
+        """Index arrays for the first axes, as one index into those axes laid flat. NumPy is fast only with one."""
+        flat = 0
+        for axis in sorted(range(len(key)), key=lambda axis: key[axis].size):
+            part, length = key[axis], shape[axis]
+            if not self.within(part, 0, length - 1):
+                if not self.within(part, -length, length - 1):
+                    worst = part.min() if part.min() < -length else part.max()
+                    raise IndexError(f"index {worst} is out of bounds for dimension {axis} with size {length}")
+                part = part % length
+            step = math.prod(shape[axis + 1 : len(key)])
+            flat = flat + (part if step == 1 else part * np.int64(step))
+        return flat
+
+    def index(self, x: Array, *key: Any) -> Array:
+        if type(key[-1]) is np.ndarray and key[-1].dtype.kind == "i" and x.size >= MANY and x.flags.c_contiguous:
+            if all(type(part) is slice and part == _WHOLE for part in key[:-1]):
+                return x.take(key[-1], len(key) - 1)
+            if _are_positions(key) and len(key) <= x.ndim and max(part.size for part in key) >= MANY:
+                return x.reshape(-1, *x.shape[len(key) :]).take(self._flat(x.shape, key), 0)
+        return x[key]
+
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
-        # `add.at` has a fast loop only for one flat index, so turn keys made of index arrays into that.
-        if not all(isinstance(part, np.ndarray) and part.dtype.kind == "i" for part in key) or not values.size:
+        if not _are_positions(key) or not values.size:
             return np.add.at(x, key, values)
-        places = np.ravel_multi_index(key, x.shape[: len(key)], mode="wrap")
+        places = self._flat(x.shape, key)
         width = math.prod(x.shape[len(key) :])
         if width > 1:
             places = (places * width)[..., None] + np.arange(width)

@@ -99,7 +99,11 @@ class Stream:
     def words(self, n: int) -> Array:
         if self._rewinds:
             self._about_to_change()
-        return self._twister.random_raw(n)
+        return self._raw(self._twister, n)
+
+    @staticmethod
+    def _raw(twister: np.random.MT19937, n: int) -> Array:
+        return twister.random_raw(n)
 
     def _double_words(self, n: int) -> Array:
         """64 bits from each pair of words, the first one high: which is how big-endian memory reads."""

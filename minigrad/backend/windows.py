@@ -194,6 +194,7 @@ def _winners(xp: XP, x: Array, window: Window) -> Array:
         is_pixel[_reach(window)[1]] = True
         firsts[is_pixel[cell]] = number
     winners = xp.from_numpy(firsts) if any(window.padding) or not others else np.float32(0)
+    winners = winners if others else xp.broadcast_to(winners, top.shape)
     for number, seen in enumerate(others, 1):
         wins = (seen > top) | (seen != seen)
         top, winners = xp.where(wins, seen, top), xp.where(wins, np.float32(number), winners)

@@ -9,6 +9,7 @@ from itertools import repeat
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+from minigrad.backend.aliasing import root_of
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core import slices
@@ -187,12 +188,13 @@ def gradients(
     outer, mode.enabled = mode.enabled, create_graph
     try:
         found = walk(roots, create_graph if retain_graph is None else retain_graph, recorder, wanted)
-        taken = set()
+        taken = {id(root_of(each._array)) for each in upstream if each is not None}
         for node, g in found.items():
-            if recorder or g.base is not None or id(g) in taken or not g.flags.c_contiguous:
+            owner = g if recorder or g.base is None else root_of(g)
+            if recorder or id(owner) in taken or owner.nbytes != g.nbytes or not g.flags.c_contiguous:
                 found[node] = lend(g)
-            else:  # a rule has just made this array, so no copy is needed
-                taken.add(id(g))
+            else:  # a rule has just made this memory, so no copy is needed
+                taken.add(id(owner))
                 found[node] = wrap(g)
         if watching:
             tell("ended", roots, found)
@@ -261,4 +263,4 @@ def _root(output: Tensor, gradient: Tensor | None, recorder: Recorder | None) ->
         )
     if VOCABULARIES[type(gradient._array)] is not node.xp:
         raise RuntimeError(f"backward: the gradient is on {gradient.device} and the output on {output.device}")
-    return node, borrow(gradient, recorder)
+    return node, gradient if recorder else gradient._array

@@ -143,6 +143,9 @@ class Writer(Vocabulary):
         super().__init__(_Library(np, "np"), "cpu")
         self.abs, self.erf = self.lib.abs, partial(call, erf, "erf", ())
 
+    def from_numpy(self, array: Array) -> Array:
+        return Symbol(array, f"np.array({array.tolist()}, np.{array.dtype.name})")
+
     def transfer(self, x: Array, source: Vocabulary, destination: Vocabulary) -> Array:
         return x
 

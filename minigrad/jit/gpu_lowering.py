@@ -12,8 +12,9 @@ from minigrad.jit.reach import Refusal
 from minigrad.jit.recording import CHECK, UPDATE, UPLOAD, Event, Memory, View, is_on_gpu
 from minigrad.kernels.cuda.graph import Graph
 from minigrad.kernels.cuda.launches import stages_of
-from minigrad.kernels.cuda.tracing import Check, CudaNative, CudaProgram, twin_of
-from minigrad.kernels.tracer import TYPES, Buffer, Traced
+from minigrad.kernels.cuda.tracing import Check, CudaNative, CudaProgram
+from minigrad.kernels.rewriting import without_repeats
+from minigrad.kernels.tracer import TYPES, Buffer, Traced, twin_of
 from minigrad.kernels.whole import Outside
 
 
@@ -87,6 +88,7 @@ class GpuLowering(Lowering):
         return np.empty(view.array.shape, view.array.dtype)
 
     def stages(self) -> list[Any]:
+        without_repeats(self.program)
         steps = self.program.steps
         moving = {each for step in steps for each in step.reads | step.writes if each.origin == "argument"}
         return stages_of(self.program, moving)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.kernels import runtime
-from minigrad.kernels.ir import Number, Writer, even_share
+from minigrad.kernels.ir import Number, Writer, even_share, rounded_up
 from minigrad.kernels.tracer import Buffer, Program, Step, Traced, Untraceable, view_at
 from minigrad.kernels.vectors import Vectors
 
@@ -33,19 +33,31 @@ class Contraction(Step):
         return [self.out]
 
 
+def _pitch(b: Traced) -> int:
+    """Short rows waste vectors, so where it is better all of them are taken as one, gaps included. Otherwise 0."""
+    size, width = b.dtype.itemsize, b.shape[-1]
+    pitch, padded = b.strides[-2] // size, rounded_up(width, runtime.machine().vector_bytes // size)
+    return pitch if b.shape[-2] > 1 and b.strides[-1] == size and width <= pitch < 1.1 * padded else 0
+
+
+def suits(b: Traced) -> bool:
+    """Whether at least half of the work would be of use, and of loads too. Otherwise copying b into a matrix pays."""
+    (height, width), size, pitch = b.shape[-2:], b.dtype.itemsize, _pitch(b)
+    lanes = runtime.machine().vector_bytes // size
+    done = rounded_up((height - 1) * pitch + width, lanes) if pitch else height * rounded_up(width, lanes)
+    return b.size > 0 and b.strides[-1] <= 2 * size and 2 * height * width >= done
+
+
 def contracted(program: Program, equation: str, a: Traced, b: Traced) -> Traced:
     """The word `contract`. The last two letters of b are also the last two of a, or of the result."""
     inputs, result = equation.split("->")
     left, right = inputs.split(",")
     if b.dtype.kind != "f" or not a.size or not b.size:
         raise Untraceable
-    lengths, size = dict(zip(left + right, a.shape + b.shape, strict=True)), b.dtype.itemsize
+    lengths = dict(zip(left + right, a.shape + b.shape, strict=True))
     batch, down, across = right[0], right[-2], right[-1]
-    width, pitch = b.shape[-1], b.strides[-2] // size
-
-    # Short rows waste vectors. So all the rows are taken as one, gaps included, and the other side gets equal gaps.
-    lanes = runtime.machine().vector_bytes // size
-    is_joined = b.shape[-2] > 1 and b.strides[-1] == size and width <= pitch < -(-width // lanes) * lanes * 1.1
+    width, pitch = b.shape[-1], _pitch(b)
+    is_joined = bool(pitch)  # then the other side gets equal gaps
     gapped = lengths | {across: pitch if is_joined else width}
     if across in left and is_joined and a.strides[-2:] != b.strides[-2:]:
         spread = program.room(tuple(map(gapped.__getitem__, left)), a.dtype)
@@ -180,11 +192,6 @@ class _Tiles:
             factors = [load(inner, 1, 0, column, count) for column in columns]
             for row in range(height):
                 first = load(inner, 0, row, 0, count)
-                first = (
-                    Vectors(code, count, self.lanes).padded(first, dtype, "zeroinitializer")
-                    if self.is_last_summed and not self.strides[0][-1]
-                    else first
-                )
                 for column, factor in zip(columns, factors, strict=True):
                     total = whole.intrinsic("fmuladd", dtype, first, factor, code.load(type, totals[row, column]))
                     code.do(f"store {type} {total}, ptr {totals[row, column]}")

@@ -20,7 +20,7 @@ from minigrad.kernels.ir import Number, Writer, pointer_to
 ARRAYS, SCALARS, LENGTH, THREADS, LAYOUTS, CELLS, SEEN, NUMBERS, STAGES, BUSY, RUNS, WORDS = range(12)
 DTYPE, NDIM, FLAGS, LOW, HIGH, DIMENSIONS = range(6)  # of an argument's layout; then lengths and strides in pairs
 MOST_THREADS, MOST_TASKS = 64, 255
-SPINS = int(__import__("os").environ.get("SPINS", 3000))  # pauses, of 20 to 50 ns each
+SPINS = 3000  # pauses, of 20 to 50 ns each
 
 # The pool's memory, in lines of the cache. A job is one word: its number, its threads and its tasks, a byte each.
 _LINE = 128

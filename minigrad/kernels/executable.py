@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,11 +17,12 @@ from minigrad.kernels.ir import Writer
 from minigrad.kernels.loops import write_loop
 from minigrad.kernels.outside import bound
 from minigrad.kernels.products import ProductWriter
+from minigrad.kernels.rows import Rows, write_rows
 from minigrad.kernels.schedule import ALIGNMENT, Multiplication, buffers_of, plan_memory
 from minigrad.kernels.tracer import Buffer
 from minigrad.kernels.whole import Outside
 
-SHARED_FROM = int(__import__("os").environ.get("SL", 200_000))  # elements times their steps and operands; a smaller loop is not worth a second thread
+SHARED_FROM = 80_000  # of work; a smaller loop is not worth a second thread
 STAGE = "i32 @stage(ptr %table, i64 %task, i64 %thread) nounwind"
 
 
@@ -46,19 +46,19 @@ def compile_stages(texts: Sequence[str]) -> list[_Code]:
     return [found[text] for text in texts]  # type: ignore[misc]
 
 
-def axis_to_share(loop: Loop, parts: int) -> int | None:
+def _axis_to_share(loop: Loop, parts: int) -> int | None:
     """The axis along which threads can share a loop, the outermost in memory; None if it is not worth sharing."""
     folded, first = next(iter(loop.folded), ()), loop.maps[0]
     strides = (first.inputs[0] if first.folds else first.out).place(loop.shape)[1]
     axes = [axis for axis, length in enumerate(loop.shape) if axis not in folded and length >= parts]
-    if parts == 1 or not axes or math.prod(loop.shape) * (loop.weight + len(loop.stored())) < SHARED_FROM:
+    if parts == 1 or not axes or loop.work < SHARED_FROM:
         return None
     return max(axes, key=lambda axis: abs(strides[axis]))
 
 
 def _write_shared_loop(code: Writer, loop: Loop, data: dict[Buffer, str], threads: int) -> int:
     """Returns the number of tasks."""
-    axis = axis_to_share(loop, threads)
+    axis = _axis_to_share(loop, threads)
     if axis is None:
         write_loop(code, loop, data)
         return 1
@@ -93,6 +93,8 @@ def write_stage(stage: Any, threads: int) -> tuple[str, int, int]:
         scratch = code.load("ptr", code.load("ptr", "%table", 16 * len(buffers)))
         pitch = code.load("i64", code.load("ptr", "%table", 16 * len(buffers)), 8)
         writer.write(code, data, code.offset(scratch, code.times("%thread", pitch)))
+    elif isinstance(stage, Rows):
+        write_rows(code, stage, data)
     elif isinstance(stage, Contraction):
         tasks = write_contraction(code, stage, data, threads)
     else:

@@ -46,6 +46,11 @@ class Loop:
         """The operands that are in memory, each once."""
         return list({id(each): each for each in self.operands() if each.buffer not in self.unstored}.values())
 
+    @property
+    def work(self) -> int:
+        """About how many simple instructions, loads and stores it does, element by element."""
+        return math.prod(self.shape) * (self.weight + len(self.stored()))
+
     def levels(self, operands: Sequence[Traced], shape: Sequence[int]) -> list[Level]:
         """The nest for a part of this loop that has the given shape: outermost first, and merged where they can be."""
         strides = [each.place(self.shape)[1] for each in operands]

@@ -11,7 +11,8 @@ import numpy as np
 
 from minigrad.backend.cpu import quiet
 from minigrad.backend.vocabulary import Vocabulary
-from minigrad.kernels import runtime
+from minigrad.backend.windows import Window
+from minigrad.kernels import images, runtime
 from minigrad.kernels.cuda import eager
 from minigrad.kernels.emitter import emit
 from minigrad.kernels.fusion import fuse
@@ -90,6 +91,12 @@ class Kernel:
         for arg in args if self.may_compile or self.widens else ():
             if type(arg) is np.ndarray:
                 weight += arg.size // COUNTS_AS_A_CALL
+            elif (
+                type(arg) is Window
+                and self.may_compile
+                and (made := images.computed(self.function, args, arg)) is not None
+            ):
+                return made
             if self.widens and getattr(arg, "dtype", None) is _HALF and not isinstance(arg, np.generic):
                 function = partial(_in_float32, self.function)
         if self.countdown > 0:

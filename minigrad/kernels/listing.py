@@ -6,6 +6,7 @@ from typing import Any
 
 from minigrad.kernels.contractions import Contraction
 from minigrad.kernels.fusion import Loop
+from minigrad.kernels.rows import Rows
 from minigrad.kernels.schedule import Multiplication
 from minigrad.kernels.tracer import Buffer, Traced
 from minigrad.kernels.whole import Outside
@@ -63,6 +64,11 @@ class _Listing:
         if isinstance(stage, Contraction):
             terms = " * ".join(map(self.name, stage.inputs))
             return f"sums of products over {stage.out.shape}", [f"{self.name(stage.out)} = sum({terms})"]
+        if isinstance(stage, Rows):
+            table, source, numbers = map(self.name, (stage.out, *stage.inputs[:2]))
+            return "rows by their numbers", [
+                f"{table}[{numbers}] += {source}" if stage.adds else f"{table} = {source}[{numbers}]"
+            ]
         if isinstance(stage, Outside):
             outs = ", ".join(self.name(out) for out in stage.outs if out is not None)
             inputs = ", ".join(self.name(each) for each in stage.inputs if isinstance(each, Traced))

@@ -13,7 +13,7 @@ from minigrad.kernels.vectors import Vectors
 FIRST_CACHE = 24 << 10  # bytes that can be counted on to stay in each level
 SECOND_CACHE = 384 << 10
 DEEPEST = 384  # terms that are added up in one go
-SHARED_FROM = 1 << int(__import__("os").environ.get("SP", 20))  # multiplications; fewer are not worth a second thread
+SHARED_FROM = 1 << 18  # multiplications; fewer are not worth a second thread
 TASK = 1 << 27
 
 
@@ -52,7 +52,8 @@ class ProductWriter:
             1 if work < SHARED_FROM or threads == 1 else min(threads * -(-work // (threads * TASK)), 4 * threads, 64)
         )
         by_columns = (
-            self.turns_b or (self.rows < self.columns and not is_a_turned)
+            self.turns_b
+            or (self.rows < self.columns and not is_a_turned and self.depth * self.columns * size > SECOND_CACHE // 2)
         ) and self.columns >= parts * self.tile_width
         self.axis = 0 if self.batch > 1 else 2 if by_columns else 1  # the one that the tasks share out
         self.lengths = self.batch, self.rows, self.columns

@@ -10,13 +10,14 @@ import numpy as np
 from minigrad.backend import threads
 from minigrad.backend.cpu import CPU
 from minigrad.kernels import driver, runtime
-from minigrad.kernels.executable import STAGE, compile_stages, axis_to_share, write_stage
+from minigrad.kernels.executable import STAGE, compile_stages, write_stage
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.ir import Writer, pointer_to, rounded_up
 from minigrad.kernels.schedule import buffers_of
 from minigrad.kernels.tracer import Buffer, Call, Traced
 
 SHARED_FROM = 1 << 16  # elements of a NumPy function, such as exp
+LOOP_FROM = 400_000  # of work. It is more than in a whole program, since a helper may have to be woken.
 TASKS = 2  # for each thread, so that one that wakes late still finds some
 
 
@@ -67,7 +68,7 @@ def shared(stage: Loop | Call) -> Shared | None:
     """The stage in several tasks, if it is large enough for that to pay."""
     if isinstance(stage, Call):
         return _numpys_loop(stage)
-    if axis_to_share(stage, 2) is None or _threads(threads.requested) == 1:
+    if stage.work < LOOP_FROM or _threads(threads.requested) == 1:
         return None
     text, tasks, _ = write_stage(stage, TASKS * _threads(threads.requested))
     return Shared(text, tasks, buffers_of(stage)) if tasks > 1 else None

@@ -146,6 +146,13 @@ def view_at(owner: Any, offset: int, shape: Shape, strides: Shape, dtype: np.dty
     return np.asarray(SimpleNamespace(__array_interface__=layout | {"version": 3}, owner=owner))
 
 
+def twin_of(array: Any) -> np.ndarray:
+    """An array on the host with the same layout. Its memory is never touched, and so costs none."""
+    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True) if array.size]
+    memory = np.empty(sum(map(abs, reaches)) + array.dtype.itemsize, np.uint8)
+    return view_at(memory, -sum(min(each, 0) for each in reaches), array.shape, array.strides, array.dtype)
+
+
 def _can_loop(inputs: Sequence[Any], types: Sequence[np.dtype], result: np.dtype) -> bool:
     """Whether the emitter knows these types, and the conversions between them."""
     held = [each.dtype if isinstance(each, Traced) else to for each, to in zip(inputs, types, strict=True)]

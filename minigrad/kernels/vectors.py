@@ -78,8 +78,9 @@ class Vectors:
     def gather(self, pointer: str, dtype: np.dtype, offsets: Sequence[int]) -> str:
         """Each lane from its own offset. Lanes that lie near each other are loaded together, and shuffled."""
         code, type, size = self.code, self.type(dtype), dtype.itemsize
-        if not any(offsets) or list(offsets) == list(range(0, self.count * size, size)):
-            return self.load(pointer, dtype, size * any(offsets))
+        is_dense = list(offsets) == list(range(0, self.count * size, size))
+        if is_dense or not any(offsets):
+            return self.load(pointer, dtype, size * is_dense)
         value = "zeroinitializer"
         for start, places in self._runs(offsets, size):
             if len(places) == 1:

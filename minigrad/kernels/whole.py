@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from minigrad.backend.erf import erf
-from minigrad.backend.vocabulary import Array, Axes, Shape
-from minigrad.kernels.contractions import contracted
+from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary
+from minigrad.kernels.contractions import contracted, suits
 from minigrad.kernels.moving import Moving
+from minigrad.kernels.rows import Rows
 from minigrad.kernels.tracer import EXACT, Buffer, Program, Step, Traced, Untraceable
 
 
@@ -181,13 +182,35 @@ class Native(Moving):
         return out
 
     def contract(self, equation: str, a: Array, b: Array) -> Array:
-        return contracted(self.program, equation, a, b)
+        if suits(b):
+            return contracted(self.program, equation, a, b)
+        return Vocabulary.contract(self, equation, a, b)
+
+    def _row_numbers(self, x: Array, key: tuple[Any, ...]) -> Array:
+        """Of a key that is one array of them, counted from the start and known to be in range."""
+        (numbers,) = key
+        if numbers.dtype != np.int64 or not (x.size and numbers.size):
+            raise Untraceable
+        self.program.require(self.within(numbers, -len(x), len(x) - 1), f"indices are from {-len(x)} to {len(x) - 1}")
+        return self.where(numbers < 0, numbers + len(x), numbers).reshape(-1)
+
+    def index(self, x: Array, *key: Any) -> Array:
+        if not any(isinstance(part, Traced) for part in key):
+            return x[key]
+        numbers = self._row_numbers(x, key)
+        out = self.program.room((len(numbers), *x.shape[1:]), x.dtype)
+        self.program.steps.append(Rows(out, [x, numbers], adds=False))
+        return out.reshape(*key[0].shape, *x.shape[1:])
+
+    def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
+        numbers = self._row_numbers(x, key)
+        if x.dtype.kind == "b":
+            raise Untraceable
+        rows = self.broadcast_to(values, key[0].shape + x.shape[1:]).reshape(-1, *x.shape[1:])
+        self.program.steps.append(Rows(x, [rows, numbers, x], adds=True))
 
     def _triangle(self, function: Callable[..., Array], x: Array, k: int) -> Array:
         return self.mask(x, self.from_numpy(function(np.ones(x.shape[-2:], bool), k)))
-
-    def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
-        raise Untraceable
 
     def _is_label(self, labels: Array, classes: int) -> Array:
         return labels[:, None] == self.from_numpy(np.arange(classes))

@@ -19,6 +19,7 @@ from minigrad.core.functions.promotion import as_tensors, promote, require_float
 from minigrad.core.grad_mode import mode
 from minigrad.core.in_place import write
 from minigrad.core.variable import Variable, named, wrap
+from minigrad.kernels import twister
 
 if TYPE_CHECKING:
     from minigrad.core.tensor import Tensor
@@ -30,6 +31,8 @@ class Generator(Stream):
     >>> minigrad.rand(2, generator=minigrad.Generator().manual_seed(0))
     tensor([0.4963, 0.7682])
     """
+
+    _raw = staticmethod(twister.words)  # the same words, sooner
 
     def manual_seed(self, seed: int) -> Self:
         self.reseed(seed)

@@ -11,9 +11,9 @@ from minigrad.backend.gpu import CuPyVocabulary
 from minigrad.kernels.cuda.launches import launches_of, stages_of
 from minigrad.kernels.cuda.source import BY_VALUE, DIRECT
 from minigrad.kernels.cuda.statements import is_literal
-from minigrad.kernels.cuda.tracing import CudaNative, CudaProgram, twin_of
+from minigrad.kernels.cuda.tracing import CudaNative, CudaProgram
 from minigrad.kernels.schedule import plan_memory
-from minigrad.kernels.tracer import TYPES, Buffer, Traced, Untraceable
+from minigrad.kernels.tracer import TYPES, Buffer, Traced, Untraceable, twin_of
 
 MOST_VERSIONS = 256
 

@@ -8,10 +8,9 @@ from minigrad.backend.cublas import layout_of
 from minigrad.backend.gpu import CuPyVocabulary
 from minigrad.kernels.cuda.source import KernelWriter
 from minigrad.kernels.cuda.statements import PRELUDE
-from minigrad.kernels.cuda.tracing import twin_of
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.schedule import Multiplication, buffers_of, schedule
-from minigrad.kernels.tracer import Buffer, Step, Traced
+from minigrad.kernels.tracer import Buffer, Step, Traced, twin_of
 from minigrad.kernels.whole import Outside, Product, WholeProgram
 
 SMALL = 1 << 18  # operations that one block does in about the time of a launch or two

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.backend.vocabulary import Array, Vocabulary
-from minigrad.kernels.tracer import Traced, Untraceable, view_at
+from minigrad.kernels.tracer import Traced, Untraceable
 from minigrad.kernels.whole import Native, Require, WholeProgram
 
 # CUDA's names for NumPy's functions of floats.
@@ -23,13 +23,6 @@ class Check(Require):
     """Unless its first input is true, the second is reported as a fault. The run goes on, and edits nothing."""
 
     number: int = 0
-
-
-def twin_of(array: Array) -> np.ndarray:
-    """An array on the host with the same layout. Its memory is never touched, and so costs none."""
-    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True) if array.size]
-    memory = np.empty(sum(map(abs, reaches)) + array.dtype.itemsize, np.uint8)
-    return view_at(memory, -sum(min(each, 0) for each in reaches), array.shape, array.strides, array.dtype)
 
 
 class CudaProgram(WholeProgram):
@@ -49,6 +42,9 @@ class CudaNative(Native):
         return super().pow(x, exponent) if is_simple or x.dtype.kind != "f" else np.power(x, exponent)
 
     contract = Vocabulary.contract  # as copies and a product, which can go to cuBLAS
+
+    def _row_numbers(self, x: Array, key: tuple[Any, ...]) -> Array:
+        raise Untraceable
 
     def check(self, x: Array, low: float, high: float, number: int) -> None:
         axes, x = range(x.ndim), x.astype(np.int64) if x.dtype.kind == "b" else x
