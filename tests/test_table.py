@@ -160,6 +160,7 @@ def test_every_operation_and_rule_has_a_row(monkeypatch):
 def test_every_public_function_has_a_row():
     elsewhere = (
         "creation",
+        "exchange",
         "random",
         "promotion",
         "arguments",

@@ -64,13 +64,13 @@ def _as_matrix(shape: Shape, axes: Axes, keepdims: bool) -> tuple[int | None, Sh
     if reduced and others and axes and (others > 1 or reduced <= SAFE_RUN):
         if axes[-1] == len(axes) - 1:
             return 0, (reduced, others), result
-        if axes[0] == len(shape) - len(axes) and reduced <= SHORT_ROW:
+        if axes[0] == len(shape) - len(axes) and reduced <= SAFE_RUN:
             return 1, (others, reduced), result
     return None, shape, result
 
 
 def _are_positions(key: tuple[Any, ...]) -> bool:
-    return all(type(part) is np.ndarray and part.dtype.kind == "i" for part in key)
+    return all(hasattr(part, "strides") and part.ndim > 0 and part.dtype.kind == "i" for part in key)
 
 
 class NumPyVocabulary(Vocabulary):
@@ -124,7 +124,7 @@ class NumPyVocabulary(Vocabulary):
 
     def _extreme(self, ufunc: np.ufunc, x: Array, axes: Axes, keepdims: bool) -> Array:
         axis, matrix, result = _as_matrix(x.shape, axes, keepdims)
-        if axis == 1 and matrix[0] > matrix[1]:
+        if axis == 1 and matrix[0] > matrix[1] <= SHORT_ROW:
             return ufunc.reduce(x.reshape(matrix).T.copy()).reshape(result)
         return ufunc.reduce(x, axes, keepdims=keepdims)
 
@@ -133,6 +133,16 @@ class NumPyVocabulary(Vocabulary):
 
     def min(self, x: Array, axes: Axes, keepdims: bool) -> Array:
         return self._extreme(np.minimum, x, axes, keepdims)
+
+    def argsort(self, x: Array, axis: int) -> Array:
+        if x.dtype != np.float32 or x.size < MANY or type(x) is not np.ndarray or x.shape[axis] >= 1 << 32:
+            return super().argsort(x, axis)
+        # NumPy's quick sort is vectorised, and its stable one is not. Keys that end in their position have no ties.
+        bits = np.where(x != x, np.float32(np.nan), x + 0).swapaxes(axis, -1).view(np.int32)
+        keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64, order="C") << 32
+        keys |= np.arange(x.shape[axis])
+        keys.sort()
+        return (keys & 0xFFFFFFFF).swapaxes(axis, -1)
 
     def within(self, x: Array, low: float, high: float) -> bool:
         # argmin and argmax start up several times faster than min and max, and stop at NaN too.
@@ -163,7 +173,7 @@ class NumPyVocabulary(Vocabulary):
             return b.T.dot(a.T).T.copy()  # a small batch through a wide layer: OpenBLAS does better this way round
         return a.dot(b)  # it starts up faster than matmul
 
-    def _flat(self, shape: Shape, key: tuple[Any, ...]) -> Array:
+    def _flat(self, shape: Shape, *key: Array) -> Array:
         """Index arrays for the first axes, as one index into those axes laid flat. NumPy is fast only with one."""
         flat = 0
         for axis in sorted(range(len(key)), key=lambda axis: key[axis].size):
@@ -174,7 +184,7 @@ class NumPyVocabulary(Vocabulary):
                     raise IndexError(f"index {worst} is out of bounds for dimension {axis} with size {length}")
                 part = part % length
             step = math.prod(shape[axis + 1 : len(key)])
-            flat = flat + (part if step == 1 else part * np.int64(step))
+            flat = flat + (part.astype(np.int64, copy=False) if step == 1 else part * np.int64(step))
         return flat
 
     def index(self, x: Array, *key: Any) -> Array:
@@ -182,17 +192,25 @@ class NumPyVocabulary(Vocabulary):
             if all(type(part) is slice and part == _WHOLE for part in key[:-1]):
                 return x.take(key[-1], len(key) - 1)
             if _are_positions(key) and len(key) <= x.ndim and max(part.size for part in key) >= MANY:
-                return x.reshape(-1, *x.shape[len(key) :]).take(self._flat(x.shape, key), 0)
+                return x.reshape(-1, *x.shape[len(key) :]).take(self._flat(x.shape, *key), 0)
         return x[key]
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
+        if (
+            len(key) > 1
+            and all(type(part) is slice and part == _WHOLE for part in key[:-1])
+            and _are_positions(key[-1:])
+        ):
+            axis, ones = len(key) - 1, (1,) * key[-1].ndim
+            key = (*(np.arange(x.shape[i]).reshape(-1, *[1] * (axis - i - 1), *ones) for i in range(axis)), key[-1])
         if not _are_positions(key) or not values.size:
             return np.add.at(x, key, values)
-        places = self._flat(x.shape, key)
-        width = math.prod(x.shape[len(key) :])
-        if width > 1:
-            places = (places * width)[..., None] + np.arange(width)
-        np.add.at(x.reshape(-1), places.ravel(), values.ravel())
+        self._add_rows(x.reshape(-1, *x.shape[len(key) :]), self._flat(x.shape, *key), values)
+
+    def _add_rows(self, x: Array, numbers: Array, values: Array) -> None:
+        if (width := x.size // len(x)) > 1:
+            numbers = (numbers * width)[..., None] + np.arange(width)
+        np.add.at(x.reshape(-1), numbers.ravel(), values.ravel())
 
     def pick(self, x: Array, labels: Array) -> Array:
         return x.take(_row_starts(x.shape) + labels)

@@ -84,7 +84,7 @@ class Vocabulary:
         return x**exponent
 
     def sign(self, x: Array) -> Array:
-        return self.mask(self.lib.sign(x), x == x)
+        return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype) if x.dtype.kind != "b" else x.copy()
 
     def sigmoid(self, x: Array) -> Array:
         return 1 / (1 + self.exp(-x))  # where exp overflows, 1 / ∞ is the right limit

@@ -10,6 +10,8 @@ from minigrad.kernels import runtime
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.ir import Writer, pointer_to
 from minigrad.kernels.loops import write_loop
+from minigrad.kernels.rows import Rows, write_rows
+from minigrad.kernels.schedule import buffers_of
 from minigrad.kernels.sharing import shared, write_sharing
 from minigrad.kernels.tracer import Buffer, Call, Program, Traced
 
@@ -41,6 +43,8 @@ class _Emitter:
                 write_sharing(code, work, list(map(self._data, work.buffers)), self.kept)
             elif isinstance(stage, Loop):
                 self._loop(stage)
+            elif isinstance(stage, Rows):
+                write_rows(code, stage, {buffer: self._data(buffer) for buffer in buffers_of(stage)})
             else:
                 self.objects[stage.out.buffer] = self._call(stage.function, stage.inputs)
             for buffer in spent:  # its memory serves the next stage, while it is still in the cache

@@ -1,13 +1,15 @@
 """The words of the vocabulary that only make, move or choose values, on stand-ins. They round nothing."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minigrad.backend.cpu import CPU, NumPyVocabulary
 from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary
-from minigrad.kernels.tracer import Program, Traced, Untraceable, view_at
+from minigrad.kernels.rows import Rows
+from minigrad.kernels.tracer import TYPES, Program, Traced, Untraceable, view_at
 
 
 class Moving(Vocabulary):
@@ -15,6 +17,11 @@ class Moving(Vocabulary):
         Vocabulary.__init__(self, np, "cpu")
         self.program, self.concatenate = program, self._concatenate
         self.empty, self.zeros = program.room, lambda shape, dtype: self._filled(shape, dtype, 0)
+        self.tril, self.triu = partial(self._triangle, np.tril), partial(self._triangle, np.triu)
+
+    def _triangle(self, function: Callable[..., Array], x: Array, k: int) -> Array:
+        kept = self.from_numpy(function(np.ones(x.shape[-2:], bool), k))
+        return self.where(kept, self._in_rows(x), x.dtype.type(0))
 
     def from_numpy(self, array: Array) -> Array:
         return self.program.new("constant", np.array(array, order="C"))
@@ -69,8 +76,12 @@ class Moving(Vocabulary):
         y[key] = value
         return y
 
-    def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
-        raise Untraceable
+    def _add_rows(self, x: Array, numbers: Array, values: Array) -> None:
+        """x[numbers] += values, one after another. The numbers are known to be in range."""
+        if x.dtype.kind == "b" or x.dtype not in TYPES or values.dtype != x.dtype or not x.size:
+            raise Untraceable
+        rows = self.broadcast_to(values, numbers.shape + x.shape[1:]).reshape(-1, *x.shape[1:])
+        self.program.steps.append(Rows(x, [rows, numbers.reshape(-1), x], adds=True))
 
 
 class Exact(Moving, NumPyVocabulary):
@@ -79,6 +90,9 @@ class Exact(Moving, NumPyVocabulary):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.erf = CPU.erf
+
+    def _flat(self, shape: Shape, *key: Array) -> Array:
+        return self.program.call(CPU._flat, shape, *key)  # which checks the range
 
     def _in_rows(self, x: Array) -> Array:
         strides = [abs(stride) for stride, length in zip(x.strides, x.shape, strict=True) if length > 1 and stride]

@@ -68,7 +68,7 @@ def shared(stage: Loop | Call) -> Shared | None:
     """The stage in several tasks, if it is large enough for that to pay."""
     if isinstance(stage, Call):
         return _numpys_loop(stage)
-    if stage.work < LOOP_FROM or _threads(threads.requested) == 1:
+    if not isinstance(stage, Loop) or stage.work < LOOP_FROM or _threads(threads.requested) == 1:
         return None
     text, tasks, _ = write_stage(stage, TASKS * _threads(threads.requested))
     return Shared(text, tasks, buffers_of(stage)) if tasks > 1 else None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -128,7 +127,6 @@ class Native(Moving):
     def __init__(self, program: WholeProgram) -> None:
         super().__init__(program)
         self.erf = erf
-        self.tril, self.triu = partial(self._triangle, np.tril), partial(self._triangle, np.triu)
         self.isnan = lambda x: x != x
         self.isfinite = lambda x: self.abs(x) < math.inf
         self.isinf = lambda x: self.abs(x) == math.inf
@@ -139,9 +137,6 @@ class Native(Moving):
         if type(exponent) in (int, float) and exponent in (0, 0.5, 3, -1):
             return {0: self.ones_like, 0.5: self.sqrt, 3: lambda x: x * x * x, -1: lambda x: 1 / x}[exponent](x)
         return x**exponent
-
-    def sign(self, x: Array) -> Array:
-        return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
 
     def mask(self, x: Array, keep: Array) -> Array:
         return super().mask(x, keep if type(keep) is bool or keep.dtype.kind == "b" else keep != 0)
@@ -203,14 +198,7 @@ class Native(Moving):
         return out.reshape(*key[0].shape, *x.shape[1:])
 
     def add_at(self, x: Array, key: tuple[Any, ...], values: Array) -> None:
-        numbers = self._row_numbers(x, key)
-        if x.dtype.kind == "b":
-            raise Untraceable
-        rows = self.broadcast_to(values, key[0].shape + x.shape[1:]).reshape(-1, *x.shape[1:])
-        self.program.steps.append(Rows(x, [rows, numbers, x], adds=True))
-
-    def _triangle(self, function: Callable[..., Array], x: Array, k: int) -> Array:
-        return self.mask(x, self.from_numpy(function(np.ones(x.shape[-2:], bool), k)))
+        self._add_rows(x, self._row_numbers(x, key).reshape(key[0].shape), values)
 
     def _is_label(self, labels: Array, classes: int) -> Array:
         return labels[:, None] == self.from_numpy(np.arange(classes))
