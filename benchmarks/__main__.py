@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.contest import DEVICES
 from benchmarks.operation_table import VARIANTS, operations, variant
 from benchmarks.processes import THREAD_COUNTS, Failure
-from benchmarks.program_tables import fixed, gradcheck, programs, seeds, startup
+from benchmarks.program_tables import fixed, gradcheck, launches, programs, scaling, seeds, startup
 from benchmarks.step_tables import compiled, endurance, inference, networks, steps
 from benchmarks.sweep import sweep
 
@@ -17,7 +17,7 @@ TABLES = {
     table.__name__: table
     for table in (
         *(sweep, steps, compiled, inference, networks, operations),
-        *(programs, gradcheck, startup, endurance, seeds, fixed),
+        *(programs, gradcheck, startup, endurance, scaling, launches, seeds, fixed),
     )
 }
 

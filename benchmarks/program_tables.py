@@ -17,6 +17,9 @@ COMMANDS = [
     *[f"moons --model {name}" for name in ("2-1", "2-8-1", "2-16-8-1")],
     "boston_linear",
     "mnist",
+    "mnist_cnn",
+    "char_gpt",
+    "lstm_forecaster",
 ]
 
 
@@ -88,3 +91,13 @@ def seeds(args):
             found = [final_figures(run_reference("minigrad", command, "--seed", seed).output) for seed in range(5)]
             values = [(same[0][0], sorted(float(value) for _, value in same)) for same in zip(*found, strict=True)]
             row(command, ", ".join(f"{name} {each[0]:.3f} to {each[-1]:.3f}" for name, each in values))
+
+
+def launches(args):
+    """How many kernels a step launches on a GPU, counted on the stand-in."""
+    print(run("minigrad", "benchmarks/launches.py").output, end="")
+
+
+def scaling(args):
+    """How minigrad's step grows with ten times the rows, layers, parameters or time steps."""
+    print(run("minigrad", "benchmarks/scaling.py").output, end="")

@@ -393,3 +393,15 @@ def test_a_function_under_no_grad_gives_a_constant():
     with minigrad.no_grad():
         y = function(minigrad, lambda ctx, x: x, lambda ctx, g: g)(minigrad.ones(1, requires_grad=True))
     assert not y.requires_grad
+
+
+@pytest.mark.parametrize("code", ["x.sum()", "x.mean(1).sum()", "x.view(-1).sum(0)", "(x + x.T).sum()"])
+def test_a_gradient_has_memory_of_its_own_that_can_be_edited(code):
+    check(f"x = torch.ones(1, 1, requires_grad=True); {code}.backward(); {code}.backward(); x.grad.mul_(2)")
+
+
+def test_a_gradient_is_not_the_callers_memory():
+    x, y, upstream = minigrad.ones(4, requires_grad=True), minigrad.ones(4, requires_grad=True), minigrad.ones(2, 2)
+    (x + y).view(2, 2).backward(upstream)
+    x.grad.zero_(), upstream.fill_(5)
+    assert (x.grad.tolist(), y.grad.tolist()) == ([0] * 4, [1] * 4)

@@ -206,3 +206,10 @@ def test_mistakes_raise_what_pytorch_raises(code, message):
 
     ours, theirs = on_both(program)
     assert issubclass(ours.type, theirs.type) and ours.match(message)
+
+
+def test_an_infinite_pixel_reaches_only_the_weights_that_saw_it():
+    check(
+        "x, w = torch.ones(32, 1, 28, 28).double(), torch.ones(4, 1, 3, 3).double().requires_grad_(); "
+        "x[0, 0, 5, 0] = float('inf'); y = F.conv2d(x, w); y, torch.autograd.grad(y.sum(), w)"
+    )

@@ -256,3 +256,18 @@ print("llvmlite" in sys.modules, [p.tolist() for p in model.parameters()])
         for switch in "10"
     )
     assert (on[0], off[0]) == ("True", "False") and on[1] == off[1]
+
+
+THREADS_START_AT_ONCE = """
+import minigrad as torch
+from concurrent.futures import ThreadPoolExecutor
+from minigrad.kernels import twister
+twister.PAYS_FROM, x, F = 0, torch.ones(8, 8, 32, 32), torch.nn.functional
+with ThreadPoolExecutor(4) as pool:
+    assert {y.max().item() for y in pool.map(lambda _: F.conv2d(x, x[:, :, :3, :3]), range(8))} == {72}
+    assert len({y.numpy().tobytes() for y in pool.map(lambda _: F.dropout(x), range(200))}) == 200
+"""
+
+
+def test_threads_that_all_begin_at_once():
+    subprocess.run([sys.executable, "-c", THREADS_START_AT_ONCE], check=True)

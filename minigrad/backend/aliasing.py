@@ -20,6 +20,14 @@ def root_of(x: Array) -> Array:
     return x
 
 
+def is_whole(x: Array) -> bool:
+    """Whether x shows all of its memory, row after row, and may be edited: a broadcast may not."""
+    flags = x.flags
+    return flags.c_contiguous and (
+        x.base is None or (root_of(x).nbytes == x.nbytes and getattr(flags, "writeable", True))
+    )
+
+
 def bounds(x: Array) -> tuple[int, int]:
     """The address of its lowest byte, and that after its highest."""
     start = vocabulary_of(x).address(x)

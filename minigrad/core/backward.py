@@ -9,7 +9,7 @@ from itertools import repeat
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from minigrad.backend.aliasing import root_of
+from minigrad.backend.aliasing import is_whole, root_of
 from minigrad.backend.devices import VOCABULARIES
 from minigrad.backend.vocabulary import Array, Axes, Shape
 from minigrad.core import slices
@@ -190,8 +190,7 @@ def gradients(
         found = walk(roots, create_graph if retain_graph is None else retain_graph, recorder, wanted)
         taken = {id(root_of(each._array)) for each in upstream if each is not None}
         for node, g in found.items():
-            owner = g if recorder or g.base is None else root_of(g)
-            if recorder or id(owner) in taken or owner.nbytes != g.nbytes or not g.flags.c_contiguous:
+            if recorder or not is_whole(g) or id(owner := root_of(g)) in taken:
                 found[node] = lend(g)
             else:  # a rule has just made this memory, so no copy is needed
                 taken.add(id(owner))

@@ -18,7 +18,7 @@ from minigrad.jit.recording import ARGUMENT, DRAW, KERNEL, STORE, UPDATE, WITHIN
 from minigrad.kernels import runtime
 from minigrad.kernels.executable import Executable
 from minigrad.kernels.outside import compact
-from minigrad.kernels.rewriting import turned_once, without_repeats
+from minigrad.kernels.rewriting import packed_once, without_repeats
 from minigrad.kernels.schedule import may_fail, schedule
 from minigrad.kernels.tracer import TYPES, Buffer, Traced, Untraceable, view_at
 from minigrad.kernels.whole import Native, Number, Outside, WholeProgram
@@ -229,7 +229,7 @@ class Lowering:
 
     def stages(self) -> list[Any]:
         without_repeats(self.program)
-        turned_once(self.program)
+        packed_once(self.program)
         return schedule(self.program.steps)
 
     def executable(

@@ -33,16 +33,18 @@ class Contraction(Step):
         return [self.out]
 
 
-def _pitch(b: Traced) -> int:
+def _pitch(equation: str, a: Traced, b: Traced) -> int:
     """Short rows waste vectors, so where it is better all of them are taken as one, gaps included. Otherwise 0."""
     size, width = b.dtype.itemsize, b.shape[-1]
     pitch, padded = b.strides[-2] // size, rounded_up(width, runtime.machine().vector_bytes // size)
+    if not equation.endswith(equation.partition("->")[0][-1]):  # the rows are summed, and a gap must not be
+        return pitch if a.strides[-2:] == b.strides[-2:] == (width * size, size) else 0
     return pitch if b.shape[-2] > 1 and b.strides[-1] == size and width <= pitch < 1.1 * padded else 0
 
 
-def suits(b: Traced) -> bool:
-    """Whether at least half of the work would be of use, and of loads too. Otherwise copying b into a matrix pays."""
-    (height, width), size, pitch = b.shape[-2:], b.dtype.itemsize, _pitch(b)
+def suits(equation: str, a: Traced, b: Traced) -> bool:
+    """Whether enough of the work would be of use, and of the loads too. Otherwise copying b into a matrix pays."""
+    (height, width), size, pitch = b.shape[-2:], b.dtype.itemsize, _pitch(equation, a, b)
     lanes = runtime.machine().vector_bytes // size
     done = rounded_up((height - 1) * pitch + width, lanes) if pitch else height * rounded_up(width, lanes)
     return b.size > 0 and b.strides[-1] <= 2 * size and 2 * height * width >= done
@@ -56,14 +58,8 @@ def contracted(program: Program, equation: str, a: Traced, b: Traced) -> Traced:
         raise Untraceable
     lengths = dict(zip(left + right, a.shape + b.shape, strict=True))
     batch, down, across = right[0], right[-2], right[-1]
-    width, pitch = b.shape[-1], _pitch(b)
-    is_joined = bool(pitch)  # then the other side gets equal gaps
-    gapped = lengths | {across: pitch if is_joined else width}
-    if across in left and is_joined and a.strides[-2:] != b.strides[-2:]:
-        spread = program.room(tuple(map(gapped.__getitem__, left)), a.dtype)
-        spread[...] = 0
-        spread[..., :width] = a
-        a = spread[..., :width]
+    width, pitch = b.shape[-1], _pitch(equation, a, b)
+    is_joined, gapped = bool(pitch), lengths | {across: pitch or width}
     runs = 1
     if batch not in result:
         terms, outputs = (

@@ -6,6 +6,7 @@ They sleep after a moment without work.
 
 import ctypes
 import os
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -28,6 +29,7 @@ _JOB, _DONE, _HELPERS, _CLAIMS = 0, _LINE, 2 * _LINE, (2 + MOST_THREADS) * _LINE
 _FUNCTION, _TABLE, _LOCK = 8, 16, 8
 _POOL = np.zeros((_CLAIMS + MOST_TASKS * _LINE) // 8, np.int64)
 _started = [1]
+_SETTING_UP = threading.RLock()  # code that is made twice, and so freed once, may be running
 
 
 class _Driver(Writer):
@@ -232,23 +234,26 @@ def _give_lock(thread: int) -> None:
 
 def start_helpers(threads: int) -> None:
     start = runtime.python_function("PyThread_start_new_thread", ctypes.c_ulong, ctypes.c_void_p, ctypes.c_void_p)
-    while _started[0] < threads:
-        _give_lock(_started[0])
-        start(_engine().get_function_address("helper"), _started[0])
-        _started[0] += 1
+    with _SETTING_UP:
+        while _started[0] < threads:
+            _give_lock(_started[0])
+            start(_engine().get_function_address("helper"), _started[0])
+            _started[0] += 1
 
 
 def address_of_share() -> int:
-    return _engine().get_function_address("share")
+    with _SETTING_UP:
+        return _engine().get_function_address("share")
 
 
 def _forget_helpers() -> None:
     """A forked process has none of them."""
     _started[0], _POOL[_HELPERS // 8 : _CLAIMS // 8 : _LINE // 8] = 1, 0
+    _SETTING_UP.release()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_helpers)
+    os.register_at_fork(before=_SETTING_UP.acquire, after_in_parent=_SETTING_UP.release, after_in_child=_forget_helpers)
 
 
 @cache
@@ -257,4 +262,5 @@ def _definition() -> Any:
 
 
 def bound_to(plan: np.ndarray) -> Callable[..., Any]:
-    return runtime.builtin(_definition(), plan)
+    with _SETTING_UP:
+        return runtime.builtin(_definition(), plan)

@@ -96,8 +96,15 @@ def gather(steps: Sequence[Step]) -> list[Any]:
     """Each map waits until something needs it, and joins that if it can. So the loops that wait never conflict."""
     stages: list[Any] = []
     waiting: list[Loop] = []
+    made: set[Buffer] = set()  # by the steps that are no maps
     for step in steps:
         stage: Any = Loop.of(step) if isinstance(step, Map) else step
+        if stage is step:
+            # A running total of such results does not wait for the next, or all of them would be held at once.
+            for loop in [loop for loop in waiting if loop.maps[-1].name == "add" and loop.reads & made]:
+                waiting.remove(loop)
+                stages.append(loop)
+            made |= step.writes
         for loop in [loop for loop in waiting if conflict(loop, stage)]:
             waiting.remove(loop)
             if isinstance(stage, Loop) and loop.admits(stage):

@@ -37,8 +37,12 @@ class ProductWriter:
 
         self.turns_b = self.b.strides[-1] != size
         is_reused = self.rows >= 4 * self.tile_height
+        is_spread = self.b.strides[-2] % 128 == 64 and self.depth * self.b.strides[-2] <= SECOND_CACHE
         self.packs_b = self.turns_b or (
-            is_reused and self.depth * abs(self.b.strides[-2]) > FIRST_CACHE and self.columns > self.lanes
+            is_reused
+            and not is_spread
+            and self.depth * abs(self.b.strides[-2]) > FIRST_CACHE
+            and self.columns > self.lanes
         )
         is_a_turned = self.a.strides[-2] == size
         self.packs_a = is_a_turned and abs(self.a.strides[-1]) >= 1024 and self.rows >= self.block_height

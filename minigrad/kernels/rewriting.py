@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from minigrad.kernels.schedule import ALIGNMENT
 from minigrad.kernels.tracer import Buffer, Map, Step, Traced, view_at
 from minigrad.kernels.whole import Product, WholeProgram
 
@@ -39,21 +40,22 @@ def without_repeats(program: WholeProgram) -> None:
         program.steps.append(step)
 
 
-def turned_once(program: WholeProgram) -> None:
-    """A matrix that several products would each transpose, as a recurrent layer's, is transposed for all."""
+def packed_once(program: WholeProgram) -> None:
+    """A matrix that many products use, as a recurrent layer's, is copied once, into rows that suit the cache."""
 
     def key(step: Step) -> Any:
         b = step.inputs[1] if isinstance(step, Product) else None
-        return (
-            b is not None and b.ndim == 2 and b.strides[1] != b.dtype.itemsize and (b.buffer, b.shape, b.place(b.shape))
-        )
+        return b is not None and b.ndim == 2 and (b.buffer, b.shape, b.place(b.shape))
 
     steps, program.steps, copies = program.steps, [], dict[Any, Traced]()
     uses = Counter(map(key, steps))
     for step in steps:
         if (which := key(step)) and uses[which] > 3:
             if which not in copies:
-                copies[which] = step.inputs[1].copy()
+                (depth, width), dtype = which[1], step.out.dtype
+                line = ALIGNMENT // dtype.itemsize  # rows that are an odd number of lines apart do not evict each other
+                copies[which] = program.room((depth, (-(-width // line) | 1) * line), dtype)[:, :width]
+                copies[which][...] = step.inputs[1]
             step.inputs = [step.inputs[0], copies[which]]
         program.steps.append(step)
         copies = {which: copy for which, copy in copies.items() if which[0] not in step.writes}

@@ -60,12 +60,14 @@ def words(twister: np.random.MT19937, n: int) -> np.ndarray:
     _drawn[0] += n * (n >= WORTH_IT)
     if n < WORTH_IT or _drawn[0] < PAYS_FROM or not runtime.is_available():
         return twister.random_raw(n)
-    state: Any = twister.state
-    first = state["state"]["pos"]
-    length = -(-(first + n) // STATE) * STATE
-    history, out = np.empty(length + LANES, np.uint32), np.empty(n + LANES, np.uint64)
-    history[:STATE] = state["state"]["key"]
-    _native()[1](CPU.address(history), length, first, n, CPU.address(out))
-    state["state"] = {"key": history[length - STATE : length].tolist(), "pos": first + n - length + STATE}
-    twister.state = state
+    engine, twist = _native()  # the engine owns the code
+    with twister.lock:
+        state: Any = twister.state
+        first = state["state"]["pos"]
+        length = -(-(first + n) // STATE) * STATE
+        history, out = np.empty(length + LANES, np.uint32), np.empty(n + LANES, np.uint64)
+        history[:STATE] = state["state"]["key"]
+        twist(CPU.address(history), length, first, n, CPU.address(out))
+        state["state"] = {"key": history[length - STATE : length].tolist(), "pos": first + n - length + STATE}
+        twister.state = state
     return out[:n]

@@ -177,7 +177,7 @@ class Native(Moving):
         return out
 
     def contract(self, equation: str, a: Array, b: Array) -> Array:
-        if suits(b):
+        if suits(equation, a, b):
             return contracted(self.program, equation, a, b)
         return Vocabulary.contract(self, equation, a, b)
 
