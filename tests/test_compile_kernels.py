@@ -161,7 +161,7 @@ def test_windows_of_any_shape(code, data, groups, dtype, width, threads, monkeyp
         "image": (4, 35),
         "layers": (1, 14),
     }
-    given = {name: data.draw(pairs(*each), name) for name, each in limits.items()}
+    given = {name: data.draw(pairs(*each), label=name) for name, each in limits.items()}
     rng, (channels, filters) = np.random.default_rng(0), given["layers"]
     shapes = {
         "x": (data.draw(st.integers(1, 4)), channels * groups, *given["image"]),
