@@ -6,7 +6,7 @@ import linecache
 import os
 import sys
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -21,6 +21,24 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 @lru_cache(maxsize=1024)
 def is_engine(file: str) -> bool:
     return file.startswith(_PACKAGE) and os.path.basename(file) != "demo.py"  # the demo is a program like a user's
+
+
+def package_of(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
+def is_library(module: str | None) -> bool:
+    """Whether a module is NumPy's or Python's own."""
+    package = package_of(module)
+    is_generated = package.startswith("namedtuple_")
+    return package == "numpy" or is_generated or (package in sys.stdlib_module_names and _is_in_stdlib(package))
+
+
+@cache
+def _is_in_stdlib(package: str) -> bool:
+    """A user's own `code.py` or `test.py` has such a name too."""
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
 
 
 def user_frame(frame: FrameType | None = None) -> FrameType:
@@ -88,6 +106,12 @@ def site_of(node: Node) -> Site | None:
     return node.origin and node.origin.site
 
 
+def overwritten_at(node: Node) -> Site | None:
+    """The line that spoilt one of a node's saved values, if a Locator saw it."""
+    stamps = (stamp for _, stamp, _ in node.watched if stamp[0] > node.time)
+    return next((stamp[2] for stamp in stamps if stamp[1:2] == stamp[:1]), None)
+
+
 class Locator(Observer):
     """Notes the line of each node and of each edit, and adds them to any error of the backward pass."""
 
@@ -98,12 +122,13 @@ class Locator(Observer):
         node.origin = node.origin or Origin(here())
 
     def overwritten(self, tensor: Tensor, source: Any) -> None:
-        tensor._stamp[1:] = tensor._stamp[0], here()
+        tensor._stamp[1:] = tensor._stamp[0], here()  # the time tells whether the line is that of the last edit
 
     def failed(self, node: Node, error: Exception) -> None:
-        site, edits = site_of(node), [stamp for _, stamp, _ in node.watched if stamp[0] > node.time]
-        lines = [f"{name_of(node)} {'saved it' if edits else 'ran forward'} at {site.quoted()}"] if site else []
-        lines += [f"it was overwritten at {stamp[2].quoted()}" for stamp in edits[:1] if stamp[1:2] == stamp[:1]]
+        site, edit = site_of(node), overwritten_at(node)
+        is_spoilt = any(stamp[0] > node.time for _, stamp, _ in node.watched)
+        lines = [f"{name_of(node)} {'saved it' if is_spoilt else 'ran forward'} at {site.quoted()}"] if site else []
+        lines += [f"it was overwritten at {edit.quoted()}"] if edit else []
         addition = "".join(f"\n  {line}" for line in lines)
         if len(error.args) == 1 and isinstance(error.args[0], str) and addition not in error.args[0]:
             error.args = (error.args[0] + addition,)

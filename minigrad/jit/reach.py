@@ -5,14 +5,13 @@ from __future__ import annotations
 import dis
 import sys
 from collections import defaultdict, deque
-from functools import cache
 from itertools import dropwhile
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from minigrad.autograd.sites import Site, is_engine
+from minigrad.autograd.sites import Site, is_engine, is_library, package_of
 
 # Libraries whose functions depend on their arguments alone, and change nothing else.
 PURE = {
@@ -62,23 +61,6 @@ class Refusal(Exception):
     def __init__(self, why: str, site: Site | None = None, is_quiet: bool = False) -> None:
         super().__init__(why)
         self.why, self.site, self.is_quiet = why, site, is_quiet
-
-
-def package_of(module: str | None) -> str:
-    return (module or "").partition(".")[0]
-
-
-def is_library(module: str | None) -> bool:
-    package = package_of(module)
-    is_generated = package.startswith("namedtuple_")
-    return package == "numpy" or is_generated or (package in sys.stdlib_module_names and _is_in_stdlib(package))
-
-
-@cache
-def _is_in_stdlib(package: str) -> bool:
-    """A user's own `code.py` or `test.py` has such a name too."""
-    file = getattr(sys.modules.get(package), "__file__", None)
-    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
 
 
 def is_users(frame: FrameType) -> bool:

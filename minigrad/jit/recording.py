@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.autograd.sites import Site, is_engine
+from minigrad.autograd.sites import Site, is_engine, package_of
 from minigrad.backend.aliasing import bounds, root_of
 from minigrad.backend.cpu import CPU
 from minigrad.backend.devices import vocabulary_of
@@ -28,7 +28,7 @@ from minigrad.core.graph import Node, clock
 from minigrad.core.observer import Observer
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import wrap
-from minigrad.jit.reach import IMPURE, PURE, Reach, Refusal, is_pure, is_users, package_of
+from minigrad.jit.reach import IMPURE, PURE, Reach, Refusal, is_pure, is_users
 from minigrad.jit.snapshot import Snapshot
 from minigrad.kernels.kernel import Kernel, interpreted
 from minigrad.nn.module import Module

@@ -31,12 +31,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minigrad.autograd.sites import is_engine
+from minigrad.autograd.sites import is_engine, is_library, package_of
 from minigrad.backend import cublas, devices, dtypes, threads
 from minigrad.core.grad_mode import mode
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of
-from minigrad.jit.reach import Reach, Refusal, is_library, package_of
+from minigrad.jit.reach import Reach, Refusal
 from minigrad.nn.module import Module
 from minigrad.optim.optimizer import Optimizer
 from minigrad.optim.packed import PackedOptimizer

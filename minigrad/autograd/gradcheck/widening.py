@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from minigrad.autograd.sites import is_library, package_of
 from minigrad.backend import dtypes
 from minigrad.core.functions.random import default_generator
 from minigrad.core.graph import Node
@@ -28,9 +28,8 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names_in(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
-def _is_library(module_name: str | None) -> bool:
-    package = (module_name or "").partition(".")[0]
-    return package in sys.stdlib_module_names or package in ("minigrad", "numpy", "cupy")
+def _is_users(module: str | None) -> bool:
+    return not is_library(module) and package_of(module) not in ("minigrad", "cupy")
 
 
 def _within(value: Any) -> Iterable[Any]:
@@ -45,11 +44,11 @@ def _within(value: Any) -> Iterable[Any]:
         return value.__func__, getattr(value, "__self__", None)
     if isinstance(value, FunctionType):
         cells = gc.get_referents(*value.__closure__ or ())  # unlike `cell_contents`, it passes over an empty cell
-        names = () if _is_library(value.__module__) else _names_in(value.__code__)
+        names = _names_in(value.__code__) if _is_users(value.__module__) else ()
         return [*cells, value.__defaults__, value.__kwdefaults__, *map(value.__globals__.get, names)]
     if isinstance(value, type):
-        return () if _is_library(value.__module__) else [*vars(value).values(), *value.__bases__]
-    is_open = is_module(value) or not _is_library(type(value).__module__) or type(value).__module__ == "types"
+        return [*vars(value).values(), *value.__bases__] if _is_users(value.__module__) else ()
+    is_open = is_module(value) or _is_users(type(value).__module__) or type(value).__module__ == "types"
     return [type(value), *getattr(value, "__dict__", {}).values()] if is_open else ()
 
 

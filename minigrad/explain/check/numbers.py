@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from minigrad.autograd.anomaly import arrays_in
-from minigrad.autograd.sites import Locator, Site, here, name_of, site_of
+from minigrad.autograd.sites import Locator, Site, here, name_of, overwritten_at, site_of
 from minigrad.backend.devices import vocabulary_of
 from minigrad.backend.vocabulary import Array
 from minigrad.core.graph import Node
@@ -52,11 +52,10 @@ class FailedPass(Detector, Locator):
 
     def failed(self, node: Node, error: Exception) -> None:
         super().failed(node, error)
-        edits = [stamp for _, stamp, _ in node.watched if stamp[0] > node.time and stamp[1:2] == stamp[:1]]
-        if edits and (site := site_of(node)):
+        if (edit := overwritten_at(node)) and (site := site_of(node)):
             self.report(
                 "overwritten",
-                edits[0][2],
+                edit,
                 f"this overwrites a value that {name_of(node)} saved for backward at {site.quoted()}",
                 "The derivative needs the value as it was, so backward cannot go on.",
                 "Write x = x + y in place of x += y, or edit a clone(). Call step() only after backward().",
