@@ -12,10 +12,11 @@ from typing import Any
 from minigrad.autograd.sites import definition_of, here
 from minigrad.backend import gpu
 from minigrad.core.observer import watching
+from minigrad.jit.guards import Facts, first_change
 from minigrad.jit.reach import Reach, Refusal
 from minigrad.jit.recording import Recording
 from minigrad.jit.replay import MISS, Replay, replay_of
-from minigrad.jit.snapshot import Facts, Snapshot, first_change, refusal_about
+from minigrad.jit.snapshot import Snapshot
 from minigrad.kernels import runtime
 from minigrad.kernels.tracer import Untraceable
 from minigrad.nn.module import Module
@@ -105,7 +106,7 @@ class Compiled:
 
     def _keep(self, snapshot: Snapshot, recording: Recording, result: Any, later: Snapshot) -> None:
         if path := first_change(snapshot.facts, later.facts, by_guards=False):
-            raise refusal_about(self.reach, path, "is changed by the function itself")
+            raise self.reach.refusal(path, "is changed by the function itself")
         for code in snapshot.unreached(recording.codes):
             raise Refusal(f"the variables of {code.co_qualname} cannot be followed")
         version = replay_of(snapshot, recording, result)
@@ -113,9 +114,7 @@ class Compiled:
         self.futile = self.futile + 1 if self.runs == self.runs_when_kept else 0
         if self.futile >= FUTILE_FROM:
             path = first_change(earlier, snapshot.facts, by_guards=True)
-            why = (
-                refusal_about(self.reach, path, "keeps changing") if path else Refusal("its shapes depend on its data")
-            )
+            why = self.reach.refusal(path, "keeps changing") if path else Refusal("its shapes depend on its data")
             self._refused(why, True)
         kept = sorted(self.versions, key=lambda each: -each.executable.runs)[: MOST_VERSIONS - 1]
         self.counted -= self.runs

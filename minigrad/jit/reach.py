@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 import sys
 from collections import defaultdict, deque
 from itertools import dropwhile
@@ -20,36 +21,11 @@ PURE = {
     "types", "numpy",
 }  # fmt: skip
 IMPURE = {
-    "print",
-    "input",
-    "open",
-    "exec",
-    "eval",
-    "globals",
-    "breakpoint",
-    "id",
-    "load",
-    "loadtxt",
-    "save",
-    "fromfile",
-}
-VALUES = (
-    list,
-    tuple,
-    dict,
-    set,
-    frozenset,
-    deque,
-    str,
-    bytes,
-    int,
-    float,
-    range,
-    slice,
-    np.ndarray,
-    np.generic,
-    np.ufunc,
-)
+    "print", "input", "open", "exec", "eval", "globals", "breakpoint", "id", "load", "loadtxt", "save", "fromfile",
+}  # fmt: skip
+_VALUES = (
+    list, tuple, dict, set, frozenset, deque, str, bytes, int, float, range, slice, np.ndarray, np.generic, np.ufunc,
+)  # fmt: skip
 _ANY_ATTRIBUTE = {"vars", "__dict__", "attrgetter", "dir", "__getattribute__"}
 _BY_NAME = {"getattr", "hasattr", "setattr"}
 _BY_IDENTITY = {"set", "get", "index", "count", "parameters", "named_parameters", "buffers", "named_buffers"}
@@ -72,7 +48,7 @@ def is_pure(function: Any) -> bool:
     owner = function.__self__
     if owner is None or isinstance(owner, ModuleType):
         return package_of(function.__module__) in PURE and function.__name__ not in IMPURE
-    return package_of(owner.__module__) in PURE if isinstance(owner, type) else isinstance(owner, VALUES)
+    return package_of(owner.__module__) in PURE if isinstance(owner, type) else isinstance(owner, _VALUES)
 
 
 def _name_given(following: list[dis.Instruction]) -> str | None:
@@ -95,9 +71,7 @@ def _is_method_call(instruction: dis.Instruction) -> bool:
 
 class Reach:
     def __init__(self) -> None:
-        self.codes: dict[
-            CodeType, tuple[dict[str, Any], list[str]]
-        ] = {}  # the globals of each, and those that it names
+        self.codes: dict[CodeType, tuple[dict[str, Any], list[str]]] = {}  # its globals, and those that it names
         self.attributes: set[str] = set()
         self.called: set[str] = set()  # the attributes that are only called, which a number of that name is not
         self.optional: set[str] = set()  # those that may be absent
@@ -112,6 +86,17 @@ class Reach:
     def names(self, attribute: str, value: Any) -> bool:
         """Whether the code may read an attribute that has this value."""
         return attribute in self.attributes or (attribute in self.called and not isinstance(value, int | float | str))
+
+    def has_run(self, function: Any) -> bool:
+        """Whether a function has run, or one that it wraps."""
+        while function is not None and getattr(function, "__code__", None) not in self.codes:
+            function = getattr(function, "__wrapped__", None)
+        return function is not None
+
+    def refusal(self, path: str, what: str) -> Refusal:
+        """At the line that names the last part of the path."""
+        sites = [self.sites[word] for word in re.findall(r"\w+", path) if word in self.sites]
+        return Refusal(f"{path} {what}", sites[-1] if sites else None)
 
     def __len__(self) -> int:
         return len(self.codes) + len(self.methods) + self.is_open

@@ -15,10 +15,11 @@ from minigrad.core.graph import Node, clock
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of, wrap
 from minigrad.jit.gpu_lowering import GpuLowering
+from minigrad.jit.guards import ABSENT, PLAIN_VALUES, key_of
 from minigrad.jit.lowering import Lowering
 from minigrad.jit.reach import Refusal
 from minigrad.jit.recording import ARGUMENT, Memory, Recording
-from minigrad.jit.snapshot import ABSENT, PLAIN_VALUES, Held, Snapshot, key_of, refusal_about
+from minigrad.jit.snapshot import Held, Snapshot
 from minigrad.kernels.listing import listing_of
 from minigrad.kernels.tracer import Buffer
 
@@ -154,7 +155,7 @@ class _Writer:
             self.after.append(f"{name}._stamp[0] = now")
         if node_of(tensor) is not held.node:
             if held.node is not None or not tensor.is_leaf:
-                raise refusal_about(reach, held.path, "gets another place in the graph")
+                raise reach.refusal(held.path, "gets another place in the graph")
             self.after.append(f"{name}.requires_grad_()")
             self.has_new_leaves = True
         if tensor._grad is not held.grad:
@@ -182,8 +183,8 @@ class _Writer:
             if memory.is_edited:
                 for other in memories.values():
                     if other is not memory and other.overlaps(memory):
-                        raise refusal_about(
-                            self.snapshot.reach, held.path, "is edited, and shares its memory with another tensor"
+                        raise self.snapshot.reach.refusal(
+                            held.path, "is edited, and shares its memory with another tensor"
                         )
         has_leaves = self.has_new_leaves or any(held.is_argument and held.node for held in needed)
         if has_leaves or self.snapshot.reach.compares:  # what were several objects must not have become one
@@ -250,15 +251,8 @@ class _Writer:
         code = compile("\n".join(lines), "<minigrad.compile>", "exec")
         used = set(code.co_consts[0].co_names)
         scope = {name: value for name, value in snapshot.constants.items() if name in used}
-        scope |= {
-            "MISS": MISS,
-            "ABSENT": ABSENT,
-            "key_of": key_of,
-            "clock": clock,
-            "references": getrefcount,
-            "wrap": wrap,
-        }
-        scope |= {"empty": self.xp.empty, "empty_like": np.empty_like, "run": executable.run, "executable": executable}
+        scope.update(MISS=MISS, ABSENT=ABSENT, key_of=key_of, clock=clock, references=getrefcount, wrap=wrap)
+        scope.update(empty=self.xp.empty, empty_like=np.empty_like, run=executable.run, executable=executable)
         scope["to_numpy"] = (
             recording.returned_item is not None and vocabulary_of(recording.returned_item._array).to_numpy
         )

@@ -1,4 +1,4 @@
-"""All that a function can read, at one moment; and Python source that checks whether it is still so.
+"""All that a function can read, at one moment, with a guard for each value.
 
 Tensors are checked by their kind alone, and their arrays are handed to the native code. An optimizer's numbers are
 handed over too. Everything else must have the same value.
@@ -9,62 +9,34 @@ from __future__ import annotations
 import argparse
 import enum
 import operator
-import re
 import sys
-from collections import Counter, deque
+import types
+from collections import deque
 from dataclasses import is_dataclass
 from functools import partial
-from pathlib import PurePath
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    GetSetDescriptorType,
-    MemberDescriptorType,
-    MethodDescriptorType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-    WrapperDescriptorType,
-)
-from typing import Any, TypeAlias
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from minigrad.autograd.sites import is_engine, is_library, package_of
-from minigrad.backend import cublas, devices, dtypes, threads
+from minigrad.backend import cublas, dtypes, threads
 from minigrad.core.grad_mode import mode
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import node_of
-from minigrad.jit.reach import Reach, Refusal
+from minigrad.jit.guards import ABSENT, PLAIN_VALUES, Guards, key_of
+from minigrad.jit.reach import Reach
 from minigrad.nn.module import Module
 from minigrad.optim.optimizer import Optimizer
 from minigrad.optim.packed import PackedOptimizer
 
-Facts: TypeAlias = dict[str, tuple[Any, Any]]  # for each path: what is there, and what the guards go by
-
-MOST_FACTS = 50_000
-LARGEST_ARRAY = 1 << 16  # bytes of a NumPy array, which is compared whole on each call
-ABSENT = object()
-
-PLAIN_VALUES = (
-    type(None), type(...), bool, int, float, complex, str, bytes, range, slice, np.number, np.bool_, np.dtype, PurePath,
-    re.Pattern, devices.device, dtypes.dtype,
-)  # fmt: skip
 _FIXED = (
-    np.ufunc, type(np.sum), operator.itemgetter, MethodDescriptorType,
-    WrapperDescriptorType, MemberDescriptorType, GetSetDescriptorType,
+    np.ufunc, type(np.sum), operator.itemgetter, MemberDescriptorType,
+    types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType,
 )  # fmt: skip
 _MODES = (mode, "enabled"), (mode, "inference"), (dtypes, "_default"), (threads, "requested"), (cublas, "precision")
 _CONTAINERS = (list, tuple, deque, dict)
 _IS_IN_C = 1 << 8  # the flag of a type that cannot be edited
-
-
-def key_of(value: Any) -> Any:
-    """Equal only for values that no code can tell apart: 1 is not 1.0, nor 0.0 −0.0."""
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.shape, value.tobytes()
-    return type(value), frozenset(map(key_of, value)) if isinstance(value, set | frozenset) else repr(value)
 
 
 def _is_own(cls: type) -> bool:
@@ -81,16 +53,14 @@ class Held:
         self.lines: list[str] = []  # of a gradient: they are needed only if it is read
 
 
-class Snapshot:
+class Snapshot(Guards):
+    """Walks from a function and its arguments to all that they lead to, and guards each value on the way."""
+
     def __init__(self, reach: Reach, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.reach, self.lines, self.constants = reach, list[str](), dict[str, Any]()
-        self.facts: Facts = {}
-        self.repeats = Counter[str]()
+        super().__init__(reach)
         self.held: dict[int, Held] = {}
         self.records: list[str] = []
-        self.arrays: list[np.ndarray] = []
         self.numbers: dict[int, dict[str, Any]] = {}  # for each group of an optimizer, expressions for its numbers
-        self.variables: dict[int, tuple[str, Any]] = {}
         self.codes: set[CodeType] = set()
 
         for owner, name in _MODES:
@@ -103,61 +73,23 @@ class Snapshot:
         for name in sorted(reach.imports & sys.modules.keys()):
             for module in {name, package_of(name)}:
                 self.walk(sys.modules[module], self.constant(sys.modules[module]), module)
-        self.guard(
-            f"len(args) != {len(args)} or {f'list(kwargs) != {self.constant(list(kwargs))}' if kwargs else 'kwargs'}"
-        )
-        for key, value in (*enumerate(args), *kwargs.items()):
-            self.walk(
-                value,
-                f"args[{key}]" if type(key) is int else f"kwargs[{key!r}]",
-                f"args[{key}]" if type(key) is int else str(key),
-                True,
-            )
+        other_keywords = f"list(kwargs) != {self.constant(list(kwargs))}" if kwargs else "kwargs"
+        self.guard(f"len(args) != {len(args)} or {other_keywords}")
+        for i, value in enumerate(args):
+            self.walk(value, f"args[{i}]", f"args[{i}]", is_argument=True)
+        for key, value in kwargs.items():
+            self.walk(value, f"kwargs[{key!r}]", key, is_argument=True)
         self._walk_gradients()
         for held in self.held.values():
             held.path = f"{held.owner.path}.{held.path.rpartition('.')[2]}" if held.owner else held.path
 
-    # Writing
-
-    def constant(self, value: Any) -> str:
-        self.constants[f"c{id(value)}"] = value
-        return f"c{id(value)}"
-
-    def guard(self, is_different: str) -> None:
-        self.lines.append(f"if {is_different}: return MISS")
-
-    def _variable(self, value: Any, expression: str) -> str:
-        name = f"v{len(self.variables)}"
-        self.variables[id(value)] = name, value
-        self.lines.append(f"{name} = {expression}")
-        return name
-
-    def _fact(self, path: str, exact: Any, guarded: Any) -> None:
-        if len(self.facts) > MOST_FACTS:
-            raise self._refusal(path, f"is one of more than {MOST_FACTS:,} values that the function can reach")
-        self.repeats[path] += 1
-        path += f"\0{self.repeats[path]}"
-        self.facts[path] = exact, guarded
-
-    def _identical(self, value: Any, expression: str, path: str) -> str:
-        self._fact(path, id(value), id(value))
-        if expression != self.constant(value):
-            self.guard(f"{expression} is not {self.constant(value)}")
-        return self.constant(value)
-
-    def _refusal(self, path: str, what: str) -> Refusal:
-        return refusal_about(self.reach, path, what)
-
-    # Walking
+    # Python's objects
 
     def walk(self, value: Any, expression: str, path: str, is_argument: bool = False) -> None:
         if value is None or value is ABSENT or type(value) is bool:
             self._identical(value, expression, path)
         elif isinstance(value, PLAIN_VALUES) and not isinstance(value, enum.Enum):
-            self._fact(path, key_of(value), key_of(value))
-            self.guard(
-                f"{expression} is not {self.constant(value)} and key_of({expression}) != {self.constant(key_of(value))}"
-            )
+            self._equal(value, expression, path)
         elif isinstance(value, np.ndarray | set | frozenset):
             self._whole(value, expression, path)
         elif id(value) in self.variables:
@@ -184,15 +116,6 @@ class Snapshot:
             self.variables[id(value)] = name, value
             self._within(value, name, path)
 
-    def _whole(self, value: Any, expression: str, path: str) -> None:
-        if isinstance(value, np.ndarray) and (value.nbytes > LARGEST_ARRAY or value.dtype.hasobject):
-            raise self._refusal(path, "is a large NumPy array. Make it a tensor outside the function")
-        if not isinstance(value, np.ndarray) and not all(isinstance(each, PLAIN_VALUES) for each in value):
-            raise self._refusal(path, "is a set of objects, which cannot be followed. Use a list")
-        self._fact(path, key_of(value), key_of(value))
-        self.guard(f"key_of({expression}) != {self.constant(key_of(value))}")
-        self.arrays += [value] if isinstance(value, np.ndarray) else []
-
     def _entry(self, holder: Any, expression: str, key: Any, path: str, is_argument: bool = False) -> None:
         spelt = repr(key) if type(key) in (str, int) else self.constant(key)
         is_plain = key in holder and not hasattr(holder, "__missing__")
@@ -210,10 +133,9 @@ class Snapshot:
             if len(value) > 1 and all(isinstance(key, PLAIN_VALUES) for key in value):
                 self.guard(f"[*{name}] != {self.constant(list(value))}")
             for key in value:
-                self._entry(
-                    value, name, key, f"{path}[{key!r}]" if isinstance(key, PLAIN_VALUES) else f"{path}[…]", is_argument
-                )
-                if not isinstance(key, PLAIN_VALUES):
+                is_plain = isinstance(key, PLAIN_VALUES)
+                self._entry(value, name, key, f"{path}[{key!r}]" if is_plain else f"{path}[…]", is_argument)
+                if not is_plain:
                     self.walk(key, self.constant(key), f"a key of {path}")
         else:
             for i, item in enumerate(value):
@@ -231,7 +153,7 @@ class Snapshot:
             self._module(value, path)
         elif isinstance(value, enum.Enum):
             self.walk(value.value, self.constant(value.value), f"{path}.value")
-        elif isinstance(value, BuiltinFunctionType | staticmethod | classmethod | property | partial):
+        elif isinstance(value, types.BuiltinFunctionType | staticmethod | classmethod | property | partial):
             for part in ("__self__", "__func__", "fget", "fset", "func", "args", "keywords"):
                 inner = getattr(value, part, None)
                 if inner is not None and not isinstance(inner, ModuleType):
@@ -239,9 +161,9 @@ class Snapshot:
         elif isinstance(value, PackedOptimizer):
             self._optimizer(value, self.constant(vars(value)), path)
         elif _is_own(type(value)) and not isinstance(value, Module | Optimizer):
-            self._named(vars_of(value), self.constant(vars_of(value)), path, "__wrapped__")
+            self._named(_vars_of(value), self.constant(_vars_of(value)), path, "__wrapped__")
         elif not isinstance(value, _FIXED) and type(value) is not object and type(value).__module__ != "typing":
-            self._instance(value, name, self.constant(vars_of(value)), path, False)
+            self._instance(value, name, self.constant(_vars_of(value)), path, False)
 
     def _named(self, attributes: Any, expression: str, path: str, *others: str) -> None:
         """The attributes that the code names, also those that it asks for and does not find."""
@@ -253,7 +175,7 @@ class Snapshot:
 
     def _module(self, module: ModuleType, path: str) -> None:
         if module.__name__ == "numpy.random":
-            raise self._refusal(path, "has random numbers that cannot be replayed. Use torch's")
+            raise self.reach.refusal(path, "has random numbers that cannot be replayed. Use torch's")
         if package_of(module.__name__) != "minigrad":
             is_open = self.reach.is_open and not is_library(module.__name__)
             settings = [key for key, value in vars(module).items() if is_open and isinstance(value, int | float)]
@@ -289,22 +211,14 @@ class Snapshot:
                 for name, member in members.items():
                     inner = getattr(member, "fget", getattr(member, "__func__", member))
                     is_open = self.reach.is_open and not name.startswith("_")
-                    if (
-                        self.reach.names(name, member)
-                        or is_open
-                        or (isinstance(inner, FunctionType) and self._has_run(inner))
-                    ):
+                    has_run = isinstance(inner, FunctionType) and self.reach.has_run(inner)
+                    if is_open or has_run or self.reach.names(name, member):
                         self._entry(members, self.constant(members), name, f"{base.__name__}.{name}")
-
-    def _has_run(self, function: Any) -> bool:
-        while function is not None and getattr(function, "__code__", None) not in self.reach.codes:
-            function = getattr(function, "__wrapped__", None)
-        return function is not None
 
     def _instance(self, value: Any, name: str, attributes: str, path: str, is_argument: bool) -> None:
         bases = [base for base in type(value).__mro__[:-1] if base.__module__ not in ("typing", "abc")]
         if any(base.__flags__ & _IS_IN_C and not issubclass(base, (*_CONTAINERS, SimpleNamespace)) for base in bases):
-            raise self._refusal(path, f"is a {type(value).__name__}, whose state cannot be followed")
+            raise self.reach.refusal(path, f"is a {type(value).__name__}, whose state cannot be followed")
         self._class(type(value))
         in_library = any(is_library(base.__module__) for base in bases)
         is_open = self.reach.is_open or (in_library and not isinstance(value, argparse.Namespace | SimpleNamespace))
@@ -315,22 +229,14 @@ class Snapshot:
             is_library_layer = _is_own(type(value))  # its attributes do not come and go, so their count is enough
             keys = self.constant(list(vars(value)))
             self.guard(f"len({attributes}) != {len(vars(value))}" if is_library_layer else f"[*{attributes}] != {keys}")
-        for key, held in vars_of(value).items():
-            if (
-                is_open
-                or self.reach.names(key, held)
-                or key in own
-                or key in members
-                or (callable(held) and self._has_run(held))
-            ):
+        for key, held in _vars_of(value).items():
+            is_named = is_open or self.reach.names(key, held) or key in own or key in members
+            if is_named or (callable(held) and self.reach.has_run(held)):
                 self._entry(vars(value), attributes, key, f"{path}.{key}", is_argument)
         for base in bases:
             for key, slot in vars(base).items():
-                if (
-                    isinstance(slot, MemberDescriptorType)
-                    and not key.startswith("__")
-                    and (is_open or self.reach.names(key, None))
-                ):
+                is_slot = isinstance(slot, MemberDescriptorType) and not key.startswith("__")
+                if is_slot and (is_open or self.reach.names(key, None)):
                     lookup = f"getattr({name}, {key!r}, ABSENT)"
                     self.walk(getattr(value, key, ABSENT), lookup, f"{path}.{key}", is_argument)
 
@@ -339,25 +245,21 @@ class Snapshot:
     def _hold(self, tensor: Tensor, expression: str, path: str, is_argument: bool) -> Held:
         held = self.held[id(tensor)] = Held(tensor, self._variable(tensor, expression), path, is_argument)
         array = tensor._array
-        self._fact(
-            path,
-            id(tensor),
-            (type(array), array.shape, array.strides, array.dtype, held.node is None, held.grad is None),
-        )
+        kind = type(array), array.shape, array.strides, array.dtype, held.node is None, held.grad is None
+        self._fact(path, id(tensor), kind)
         return held
 
     def _tensor(self, tensor: Tensor, expression: str, path: str, is_argument: bool) -> None:
         held = self._hold(tensor, expression, path, is_argument)
         name, node = held.variable, held.node
+        other_type = f"type({name}) is not {self.constant(type(tensor))}"
         if node is None:
-            kind = f"type({name}) is not {self.constant(type(tensor))}"
-            tests = (
-                f"{kind} or {name}._node is not None or ({name}._base is not None and {name}._base._node is not None)"
-            )
+            base_has_node = f"{name}._base is not None and {name}._base._node is not None"
+            tests = f"{other_type} or {name}._node is not None or ({base_has_node})"
         elif node.parents:  # the recording sees to it that the function does not build on that graph
-            tests = f"type({name}) is not {self.constant(type(tensor))} or not {name}._node.parents"
+            tests = f"{other_type} or not {name}._node.parents"
         elif is_argument:
-            tests = f"type({name}) is not {self.constant(type(tensor))} or {name}._node.parents"
+            tests = f"{other_type} or {name}._node.parents"
         else:
             tests = f"{name}._node is not {self.constant(node)}"
         hooks = "" if node is None or node.hooks else f" or {name}._node.hooks"
@@ -424,25 +326,10 @@ class Snapshot:
         return [code for code in ran - self.codes - inner if set(code.co_freevars) - {"__class__"}]
 
 
-def first_change(earlier: Facts, later: Facts, by_guards: bool) -> str | None:
-    """The path of the first thing that differs: at all, or in a way that the guards would notice."""
-    for path in earlier | later:
-        before, after = (each.get(path, (ABSENT, ABSENT))[by_guards] for each in (earlier, later))
-        if before != after:
-            return path.rpartition("\0")[0]
-    return None
-
-
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | np.floating) and type(value) is not bool
 
 
-def vars_of(value: Any) -> dict[str, Any]:
+def _vars_of(value: Any) -> dict[str, Any]:
     found = getattr(value, "__dict__", None)
     return found if isinstance(found, dict) else {}
-
-
-def refusal_about(reach: Reach, path: str, what: str) -> Refusal:
-    """At the line that names the last part of the path."""
-    sites = [reach.sites[word] for word in re.findall(r"\w+", path) if word in reach.sites]
-    return Refusal(f"{path} {what}", sites[-1] if sites else None)
