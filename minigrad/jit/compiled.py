@@ -32,6 +32,37 @@ class CompileWarning(UserWarning):
     """A compiled function runs eagerly. It is right, but no faster."""
 
 
+class BackOff:
+    """Recording is slow, so it is tried ever more rarely for as long as replays do not make up for it."""
+
+    def __init__(self) -> None:
+        self.tries = 0  # since they last paid
+        self.paid_at = 0  # the count of replays then
+        self.wait = 0  # calls
+
+    def is_due(self, replays: int) -> bool:
+        """Asked at each call that no version can replay."""
+        self.wait -= 1
+        if replays >= self.paid_at + PAYS_FROM:
+            self.tries, self.paid_at, self.wait = 0, replays, 0
+        return self.wait <= 0
+
+    def tried(self) -> None:
+        self.tries += 1
+        self.wait = 4 ** (self.tries - FREE_TRIES + 2) if self.tries >= FREE_TRIES else 0
+
+
+class Repeats:
+    """Counts how many times in a row it is shown the value that it had."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.count = value, 0
+
+    def of(self, value: Any) -> int:
+        self.value, self.count = value, self.count + 1 if value == self.value else 0
+        return self.count
+
+
 class Compiled:
     """A function that replays itself as native code where it can. Print it to see its programs."""
 
@@ -40,7 +71,9 @@ class Compiled:
         self.function, self.must_replay = function, must_replay
         self.reach = Reach()
         self.versions: list[Replay] = []
-        self.tries = self.wait = self.counted = self.futile = self.runs_when_kept = self.runs_when_refused = 0
+        self.dropped_runs = 0  # of the versions that have made way for others
+        self.back_off = BackOff()
+        self.when_kept, self.when_refused = Repeats(0), Repeats(None)  # they repeat if nothing is replayed in between
         self.refusal: Refusal | None = None
         self.has_warned = False
         self.latest: Facts = {}  # of the last snapshot
@@ -52,10 +85,7 @@ class Compiled:
             result = version.call(args, kwargs)
             if result is not MISS:
                 return result
-        self.wait -= 1
-        if self.runs >= self.counted + PAYS_FROM:
-            self.tries, self.wait, self.counted = 0, 0, self.runs
-        if self.wait > 0 or not _RECORDING.acquire(blocking=False):
+        if not (self.back_off.is_due(self._all_runs) and _RECORDING.acquire(blocking=False)):
             return self.function(*args, **kwargs)
         try:
             return self._record(args, kwargs)
@@ -73,6 +103,10 @@ class Compiled:
         """How many calls the present versions have replayed."""
         return sum(version.executable.runs for version in self.versions)
 
+    @property
+    def _all_runs(self) -> int:
+        return self.runs + self.dropped_runs
+
     def _snapshot(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Snapshot:
         if not (runtime.is_available() or gpu.is_available()):
             raise Refusal("native code cannot run here")
@@ -83,8 +117,7 @@ class Compiled:
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run eagerly, and keep a replay of that if it would be right."""
-        self.tries += 1
-        self.wait = 4 ** (self.tries - FREE_TRIES + 2) if self.tries >= FREE_TRIES else 0
+        self.back_off.tried()
         known, snapshot, refusal = len(self.reach), None, None
         try:
             snapshot = self._snapshot(args, kwargs)
@@ -111,26 +144,26 @@ class Compiled:
             raise Refusal(f"the variables of {code.co_qualname} cannot be followed")
         version = replay_of(snapshot, recording, result)
         earlier, self.latest = self.latest, snapshot.facts
-        self.futile = self.futile + 1 if self.runs == self.runs_when_kept else 0
-        if self.futile >= FUTILE_FROM:
-            path = first_change(earlier, snapshot.facts, by_guards=True)
-            why = self.reach.refusal(path, "keeps changing") if path else Refusal("its shapes depend on its data")
-            self._refused(why, True)
-        kept = sorted(self.versions, key=lambda each: -each.executable.runs)[: MOST_VERSIONS - 1]
-        self.counted -= self.runs
-        self.versions = (
-            [version, *kept] if not kept or kept[0].executable.runs < PAYS_FROM else [*kept[:1], version, *kept[1:]]
-        )
-        self.counted += self.runs
-        self.runs_when_kept = self.runs
-        self.refusal = self.refusal if self.futile >= FUTILE_FROM else None
+        if self.when_kept.of(self._all_runs) < FUTILE_FROM:
+            self.refusal = None
+        elif path := first_change(earlier, snapshot.facts, by_guards=True):
+            self._refused(self.reach.refusal(path, "keeps changing"), True)
+        else:
+            self._refused(Refusal("its shapes depend on its data"), True)
+        self._add(version)
+
+    def _add(self, version: Replay) -> None:
+        """Versions are tried in order: the new one first, unless the busiest has paid. The idlest makes way."""
+        versions = sorted(self.versions, key=lambda each: -each.executable.runs)
+        if len(versions) == MOST_VERSIONS:
+            self.dropped_runs += versions.pop().executable.runs
+        versions.insert(1 if versions and versions[0].executable.runs >= PAYS_FROM else 0, version)
+        self.versions = versions
 
     def _refused(self, refusal: Refusal, is_certain: bool) -> None:
         """What happens on one call only, such as a layer's setting itself up, gets no notice."""
-        is_repeated = (
-            self.refusal is not None and self.refusal.why == refusal.why and self.runs == self.runs_when_refused
-        )
-        self.refusal, self.runs_when_refused = refusal, self.runs
+        is_repeated = self.when_refused.of((self._all_runs, refusal.why)) > 0 and self.refusal is not None
+        self.refusal = refusal
         if refusal.is_quiet or not (is_certain or is_repeated):
             return
         site = refusal.site or definition_of(self.function) or here()
