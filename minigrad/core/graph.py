@@ -29,19 +29,9 @@ class Node:
     """How one value was made. A leaf, such as a parameter, has no operation and no parents."""
 
     __slots__ = (
-        "derivative",
-        "dtype",
-        "hooks",
-        "keeper",
-        "label",
-        "origin",
-        "parents",
-        "saved",
-        "shape",
-        "time",
-        "watched",
+        "derivative", "dtype", "hooks", "keeper", "label", "origin", "parents", "saved", "shape", "time", "watched",
         "xp",
-    )
+    )  # fmt: skip
 
     def __init__(
         self,

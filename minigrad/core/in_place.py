@@ -88,9 +88,8 @@ def is_recorded(name: str, target: Tensor, sources: tuple[Any, ...]) -> bool:
     if not mode.enabled or target._array.dtype.kind != "f":
         return False
     owner = target if target._base is None else target._base
-    nodes = [
-        node_of(each) for each in (target, owner, *sources) if isinstance(each, Variable)
-    ]  # all brought up to date
+    # A list, so that `any` does not stop before every view's node is up to date.
+    nodes = [node_of(each) for each in (target, owner, *sources) if isinstance(each, Variable)]
     if not any(nodes):
         return False
     if owner._node is not None and not owner._node.parents:

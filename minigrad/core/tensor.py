@@ -362,11 +362,8 @@ class Tensor(Methods, metaclass=TensorClass):
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (
-            rebuild,
-            (type(self), self.numpy(force=True), str(self.device), self.requires_grad),
-            self.__dict__ or None,
-        )
+        arguments = type(self), self.numpy(force=True), str(self.device), self.requires_grad
+        return rebuild, arguments, self.__dict__ or None
 
 
 Variable.result_class = Tensor

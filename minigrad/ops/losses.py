@@ -80,6 +80,7 @@ def _counted(xp: XP, total: Array, kept: Array, reduction: str) -> Array:
     return total / xp.sum(xp.mask(xp.ones_like(total), kept), (0,), False) if reduction == "mean" else total
 
 
+# For `ignore_index`. It is apart from `nll_loss`, so that the usual case neither builds a mask nor counts it.
 @op
 def nll_loss_of_kept(xp: XP, x: Array, labels: Array, kept: Array, reduction: str) -> Array:
     """y = −Σ x[i, labelᵢ] / n, over the n rows that are kept"""

@@ -31,11 +31,14 @@ _FIXES = {
     "acos": "Clamp its input to just inside −1 and 1.",
     "pow": "A fractional or negative power needs a base above 0. If this one is neither: " + _TOO_LARGE.lower(),
 }
-_SAME_FIX = {"log2": "log", "log10": "log", "log1p": "log", "rsqrt": "sqrt", "root": "sqrt", "reciprocal": "div"}
+_SAME_FIX = {
+    "log2": "log", "log10": "log", "log1p": "log", "rsqrt": "sqrt", "root": "sqrt", "reciprocal": "div", "asin": "acos",
+    "log_softmax": "softmax",
+}  # fmt: skip
 
 
 def _fix_for(name: str) -> str:
-    return _FIXES.get((_SAME_FIX | {"asin": "acos", "log_softmax": "softmax"}).get(name, name), _TOO_LARGE)
+    return _FIXES.get(_SAME_FIX.get(name, name), _TOO_LARGE)
 
 
 def _level(value: Any) -> int:
@@ -176,10 +179,8 @@ class Unresponsive(Detector):
         self.passes = 0
 
     def computed(self, op: Operation, args: Sequence[Any], result: Tensor) -> None:
-        name, y = (
-            "relu" if op.name == "clamp_min" and type(args[1]) in (int, float) and not args[1] else op.name,
-            result._array,
-        )
+        is_clamped_at_0 = op.name == "clamp_min" and type(args[1]) in (int, float) and not args[1]
+        name, y = "relu" if is_clamped_at_0 else op.name, result._array
         if name == "binary_cross_entropy" and self.latest and y.size == 1 and y.item() < 0.1:
             self.latest.length = self.latest.rows = 0  # sure, and right
         if name not in ("relu", "sigmoid", "tanh") or not result._node or not y.size or not y.ndim:
