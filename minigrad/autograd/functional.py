@@ -97,9 +97,8 @@ def _blocks(y: Tensor, xs: Tensors, create_graph: bool, strict: bool) -> list[Te
 def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> Any:
     """The function's value, and v times its Jacobian."""
     xs, returned, ys = _call(func, inputs, create_graph)
-    return _finished(returned, ys, create_graph), _like(
-        inputs, _pull_back(ys, xs, _vectors(v, ys), create_graph, strict)
-    )
+    product = _pull_back(ys, xs, _vectors(v, ys), create_graph, strict)
+    return _finished(returned, ys, create_graph), _like(inputs, product)
 
 
 @enable_grad()
