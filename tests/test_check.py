@@ -49,6 +49,8 @@ BY_HAND = "with torch.no_grad():\n    for p in model.parameters():\n        p -=
 GAN = """D = nn.Sequential(nn.Linear(3, 8), nn.LeakyReLU(), nn.Dropout(), nn.Linear(8, 1), nn.Sigmoid())
 opt_d = torch.optim.Adam(D.parameters())"""
 IN_A_LIST = "self.layers, self.b = [nn.Linear(4, 8), nn.Linear(8, 8)], nn.Linear(8, 3)"
+NORM = {"members": "self.a, self.drop, self.b = nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 3)"}
+NO_EVAL = "with torch.no_grad():\n    out = model(x)  # !\nprint(out.argmax(1).numpy())"
 
 MISTAKES = [
     ("softmax .* cross-entropy", {"loss": "loss = F.cross_entropy(model(x).softmax(1), y)  # !"}),
@@ -73,6 +75,9 @@ MISTAKES = [
     ("dropout still on", {"step": "opt.step()\nprint(model(x).sum().item())  # !", "evaluate": ""}),
     ("dropout still on", {"setup": "def run():\n    return F.cross_entropy(model(x), y)  # !", "loss": "loss = run()", "evaluate": "print(run().item())"}),
     ("dropout still on", {"evaluate": "def predict():\n    return model(x)  # !\nprint(predict(), predict(), predict())"}),
+    ("dropout still on", {"setup": "model.drop = nn.Sequential(nn.Unflatten(1, (2, 2, 2)), nn.Dropout2d(), nn.Flatten())", "evaluate": NO_EVAL}),
+    ("batch norm still in training", NORM | {"evaluate": NO_EVAL}),
+    ("batch norm .* nn.ModuleList", {"setup": "model.norms = [nn.BatchNorm1d(8, affine=False)]", "forward": "return self.b(self.norms[0](self.a(x)))", "evaluate": "model.eval()\n" + NO_EVAL}),
     ("in __init__", {"forward": "return self.b(nn.Dropout()(self.a(x)))", "evaluate": "model.eval()\nprint(model(x))  # !"}),
     ("broadcast", {"loss": "target = t + x.max(1, keepdim=True)[0]  # !\nloss = F.smooth_l1_loss(model(x)[:, :1], target)"}),
     ("sigmoid .written out", {"loss": "loss = F.binary_cross_entropy_with_logits(1 / (1 + (-model(x)[:, 0]).exp()), t)  # !"}),
@@ -141,6 +146,10 @@ CORRECT = {
     "Monte Carlo dropout": {"evaluate": "with torch.no_grad():\n    print(torch.stack([model(x) for _ in range(9)]).mean(0))"},
     "dropout switched back on": {"evaluate": "model.eval().drop.train()\nprint(model(x))"},
     "a bias that cancels": {"loss": "loss = (model(x) - model(-x)).sum()\nmodel(x).sum().backward()\nopt.zero_grad()"},
+    "batch norm": NORM,
+    "batch norm with no running statistics": {"setup": "model.drop = nn.BatchNorm1d(8, track_running_stats=False)"},
+    "running statistics measured anew": {"setup": "model.drop = nn.Sequential(nn.BatchNorm1d(8), nn.BatchNorm1d(8))", "evaluate": "with torch.no_grad():\n    model(x)\n" + PARTS["evaluate"]},
+    "a generator sampled in training mode": NORM | {"setup": GAN, "step": "opt.step()\nopt_d.step()", "loss": "opt_d.zero_grad()\nloss = D(model(x)).mean()", "evaluate": NO_EVAL},
     "noise on the input": {"evaluate": "model.eval()\nprint(model(F.dropout(x)))"},
     "optimizing the input": {"optimizer": "opt = torch.optim.SGD([x.requires_grad_()])"},
     "a loss on slopes": {"setup": "x.requires_grad_()", "loss": "loss = torch.autograd.grad(model(x).tanh().sum(), x, create_graph=True)[0].square().sum()"},

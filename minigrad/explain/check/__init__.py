@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from minigrad.explain.check.dropout import DropoutAtEvaluation
+from minigrad.explain.check.evaluation import TrainingMode
 from minigrad.explain.check.findings import Findings
 from minigrad.explain.check.losses import Broadcast, WrongInput
 from minigrad.explain.check.numbers import FailedPass, NotFinite, Unresponsive
 from minigrad.explain.check.parameters import Parameters
 
-DETECTORS = (FailedPass, WrongInput, Broadcast, DropoutAtEvaluation, Parameters, NotFinite, Unresponsive)
+DETECTORS = (FailedPass, WrongInput, Broadcast, TrainingMode, Parameters, NotFinite, Unresponsive)
 
 
 @contextmanager
