@@ -48,11 +48,22 @@ def test_the_tour_runs_and_gradcheck_grades_each_exercise(capsys):
     with mock.patch.dict(OPERATIONS):
         for code, expected, answer in SNIPPET.findall(TOUR):
             if answer:
-                with mock.patch.dict(OPERATIONS), pytest.raises(minigrad.autograd.GradcheckError):
+                with pytest.raises(minigrad.autograd.GradcheckError) as failure:
                     exec(code, scope)
+                assert re.search("The backward of|computed in forward", str(failure.value))
                 code, exercises = re.sub(r"\S.*# your rule", answer, code), exercises + 1
             assert_prints(code, scope, expected, capsys)
     assert exercises == len(re.findall(r"^## ", TOUR, re.MULTILINE)) == 9
+
+
+def test_a_learners_operation_never_replaces_one_of_the_engines():
+    own = OPERATIONS["tanh"]
+
+    @minigrad.ops.elementwise
+    def tanh(xp, x):
+        return x
+
+    assert OPERATIONS["tanh"] is own
 
 
 @pytest.mark.parametrize(

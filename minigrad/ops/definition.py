@@ -79,9 +79,13 @@ def _follow(rules: list[Rule], xp: XP, g: Array, skip: tuple[int, ...], *saved: 
     return tuple([function(xp, g, *map(saved.__getitem__, reads)) for _, function, reads in chosen])
 
 
+def _is_own(formula: Formula) -> bool:
+    return formula.__module__.startswith(f"{__package__}.")
+
+
 def _kernel(function: Formula, *formulas: Formula) -> Kernel:
     """Only minigrad's own formulas are known to depend on nothing but their arguments, as native code requires."""
-    return Kernel(function, all(each.__module__.startswith(f"{__package__}.") for each in formulas), widens=True)
+    return Kernel(function, all(map(_is_own, formulas)), widens=True)
 
 
 class Operation:
@@ -95,7 +99,8 @@ class Operation:
         self.kernel = Kernel(forward, may_compile=False) if is_view else _kernel(forward, forward)
         self.derivative = lru_cache(maxsize=32)(partial(Derivative, self))
         self.__doc__ = forward.__doc__
-        OPERATIONS.setdefault(self.name, self)
+        if self.name not in OPERATIONS or not _is_own(OPERATIONS[self.name].forward):  # a notebook's cell runs again
+            OPERATIONS[self.name] = self
 
     def gradient(self, *inputs: str) -> Callable[[Formula], Formula]:
         """Declare the decorated function to be the derivative rule for each of the named inputs."""

@@ -284,4 +284,8 @@ def _gradgradcheck(
         xs = [x for x in own if isinstance(x, Tensor) and x.requires_grad]
         return grad(ys, xs, upstream, create_graph=True, materialize_grads=True)
 
-    return gradcheck(backward, (*inputs, *as_tuple(grad_outputs)), **options)
+    try:
+        return gradcheck(backward, (*inputs, *as_tuple(grad_outputs)), **options)
+    except GradcheckError as error:
+        error.args = (str(error).replace(report.NO_CLUE, report.NO_CLUE_TO_SECOND),)
+        raise

@@ -15,6 +15,15 @@ from minigrad.autograd.gradcheck.slips import diagnose, slip_behind
 from minigrad.autograd.sites import Site, definition_of
 from minigrad.autograd.tape import Step
 
+NO_CLUE = (
+    "Every rule is right by itself. Look for a hook that changes a gradient, a tie that a sort breaks, or an edit "
+    "made through .data or NumPy."
+)
+NO_CLUE_TO_SECOND = (
+    "Every rule is right by itself. Look for a Function whose backward uses a value that was computed in forward: to "
+    "a second pass that is a constant. Compute it in backward, from the saved inputs or outputs."
+)
+
 
 class GradcheckError(RuntimeError):
     """The two ways to get a derivative disagree. `culprits` names the operations whose rules are wrong."""
@@ -95,10 +104,7 @@ def no_rule_is_wrong(found: Sequence[Suspect], cuts: Sequence[tuple[str, Site]],
             f"The function is smooth here, but it is built on a kink or a tie, in {_where(kinks[0])}\n"
             "That rule is right on either side. At the very point it takes one of the slopes, and they do not add up."
         )
-    return (
-        "Every rule is right by itself. Look for a hook that changes a gradient, a tie that a sort breaks, or an edit "
-        "made through .data or NumPy."
-    )
+    return NO_CLUE
 
 
 def excuse(reasons: set[str], found: Sequence[Suspect]) -> str:
