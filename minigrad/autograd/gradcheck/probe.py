@@ -5,6 +5,7 @@ All outputs are laid end to end as one float64 vector on the host, and each inpu
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -64,9 +65,8 @@ def noise(seed: int, size: int) -> Array:
     if size <= POOL:
         return _pool()[start : start + size].copy()
     # Drawing a million takes longer than the model does. Copies of the pool, each at a scale of its own, serve as well.
-    scales = np.random.default_rng(seed).uniform(0.9, 1.1, -(-size // POOL)) * np.sign(
-        noise(seed + 1, -(-size // POOL))
-    )
+    copies = math.ceil(size / POOL)
+    scales = np.random.default_rng(seed).uniform(0.9, 1.1, copies) * np.sign(noise(seed + 1, copies))
     return np.multiply.outer(scales, _pool()[start : start + POOL]).ravel()[:size]
 
 
