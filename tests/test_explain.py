@@ -3,7 +3,9 @@
 import ast
 import re
 import runpy
+import sys
 import threading
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -288,3 +290,12 @@ def test_very_many_inputs_make_a_small_page():
     with minigrad.explain() as story:
         minigrad.stack([minigrad.ones(1, requires_grad=True) for _ in range(3000)]).sum().backward()
     assert "Left out of the graph: 2,976 inputs" in str(story) and len(story._repr_html_()) < 2e6
+
+
+def test_a_notebooks_cell_goes_by_its_number(monkeypatch):
+    cells = SimpleNamespace(format_code_name={"/tmp/1939210472.py": ("Cell", "In[3]")}.get)
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(compile=cells)))
+    x = minigrad.ones(1, requires_grad=True)
+    with minigrad.explain() as story:
+        eval(compile("x.exp()", "/tmp/1939210472.py", "eval"), {"x": x}).backward()
+    assert "In[3]:1" in str(story) and "test_explain.py:" in str(story)

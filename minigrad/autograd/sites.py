@@ -49,6 +49,13 @@ def user_frame(frame: FrameType | None = None) -> FrameType:
     return frame
 
 
+def _cell_name(file: str) -> str | None:
+    """Such as "In[3]", if this is the made-up file of a notebook's cell."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    label = shell and hasattr(shell.compile, "format_code_name") and shell.compile.format_code_name(file)
+    return label[1] if label else None
+
+
 class Site(NamedTuple):
     """A place in a program. It prints as `file.py:line`."""
 
@@ -78,7 +85,8 @@ class Site(NamedTuple):
         return f"{self}: {self.text}" if self.text else str(self)
 
     def __str__(self) -> str:
-        return f"{os.path.basename(self.code.co_filename)}:{self.line}"
+        file = self.code.co_filename
+        return f"{_cell_name(file) or os.path.basename(file)}:{self.line}"
 
 
 def here() -> Site:
