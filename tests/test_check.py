@@ -59,6 +59,7 @@ MISTAKES = [
     ("softmax .* log_softmax", {"loss": "loss = F.nll_loss(model(x).softmax(1).log_softmax(1), y)  # !"}),
     ("sigmoid .* BCE with logits", {"loss": "p = model(x).sigmoid()[:, 0]\nloss = F.binary_cross_entropy_with_logits(p, t)  # !"}),
     ("NLL loss is fed raw scores", {"loss": "loss = nn.NLLLoss(torch.ones(3))(model(x), y)  # !"}),
+    ("NLL loss is fed raw scores", {"loss": "loss = F.nll_loss(model(x), y, ignore_index=0)  # !"}),
     ("NLL loss is fed the output of softmax", {"loss": "loss = F.nll_loss(model(x).softmax(1), y)  # !"}),
     ("zero_grad", {"clear": "", "backward": "loss.backward()  # !"}),
     ("zero_grad", {"clear": "opt.zero_grad() if i % 8 == 0 else None", "backward": "loss.backward()  # !"}),

@@ -15,6 +15,7 @@ from minigrad.ops import Operation
 
 AVERAGES = {"sum", "mean", "mse_loss", "smooth_l1_loss", "binary_cross_entropy", "binary_cross_entropy_with_logits"}
 KEEPS_VALUES = {"astype", "contiguous", "transfer", "dropout", "cat", "stack"}  # as well as every view
+_PICKS = {"nll_loss", "nll_loss_of_kept", "pick"}  # the ways in which NLL takes each label's entry
 
 
 def _engine_call(*names: str) -> FrameType | None:
@@ -67,7 +68,7 @@ class WrongInput(Detector):
             self._squashed_twice(args[0], "cross-entropy" if _engine_call("cross_entropy") else "log_softmax")
         elif name == "binary_cross_entropy_with_logits":
             self._squashed_twice(args[0], "BCE with logits")
-        elif name in ("nll_loss", "pick") and not _engine_call("cross_entropy") and _engine_call("nll_loss"):
+        elif name in _PICKS and not _engine_call("cross_entropy") and _engine_call("nll_loss"):
             self._check_logarithms(args[0])
 
     def overwritten(self, tensor: Tensor, source: Any) -> None:
