@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from inspect import signature
 from typing import Any
 
@@ -51,11 +51,15 @@ class Step(Origin):
         return self.op.apply(*args) if self.is_function else apply(self.op, *args)
 
 
-def behind(steps: Iterable[Step]) -> list[Step]:
-    """These steps and all that their gradients would flow to, oldest first."""
+def _parents_of(step: Step) -> Iterable[Step]:
+    return step.parents.values()
+
+
+def behind(steps: Iterable[Step], sources: Callable[[Step], Iterable[Step]] = _parents_of) -> list[Step]:
+    """These steps and all that they come from, oldest first. By default, that is where their gradients would flow."""
     seen = set(stack := list(steps))
     while stack:
-        fresh = set(stack.pop().parents.values()) - seen
+        fresh = set(sources(stack.pop())) - seen
         seen |= fresh
         stack.extend(fresh)
     return sorted(seen, key=lambda step: step.time)

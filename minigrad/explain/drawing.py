@@ -31,10 +31,10 @@ def _labels(record: Pass, step: Step) -> tuple[str, str, str, str]:
     gradient, name = record.gradients.get(step), record.names[step]
     if gradient is None:
         slope = ""
+    elif gradient.ndim:
+        slope = f"grad rms {number(rms(gradient), 2)}"
     else:
-        slope = (
-            f"grad rms {number(rms(gradient), 2)}" if gradient.ndim else f"grad {number(on_host(gradient).item(), 3)}"
-        )
+        slope = f"grad {number(on_host(gradient).item(), 3)}"
     if is_given(step):
         return name, {"leaf": "requires grad"}.get(step.title, step.title), summary_of(step), slope
     layer = step.layer.partition(" (")[0]

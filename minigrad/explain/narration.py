@@ -57,9 +57,8 @@ def rule_formula(step: Step, position: int) -> str:
 
 def _setting(value: Any) -> str:
     if isinstance(value, slice):
-        return ":".join("" if end is None else str(end) for end in (value.start, value.stop, value.step)).removesuffix(
-            ":"
-        )
+        parts = ("" if part is None else str(part) for part in (value.start, value.stop, value.step))
+        return ":".join(parts).removesuffix(":")
     text = "…" if value is ... else value.device_type if isinstance(value, Vocabulary) else str(value)
     return text if len(text) < 60 else text[:57] + "…"
 

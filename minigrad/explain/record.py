@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from minigrad.autograd.sites import Site
-from minigrad.autograd.tape import Step
+from minigrad.autograd.tape import Step, behind
 from minigrad.backend.vocabulary import Array, Shape
 
 MOST_STEPS = 1000  # that are narrated and drawn
@@ -72,12 +72,7 @@ class Pass:
     @cached_property
     def steps(self) -> list[Step]:
         """All that the roots were computed from, in the order of the forward pass."""
-        seen = set(stack := [step for step, _ in self.roots])
-        while stack:
-            fresh = [source for source in sources_of(stack.pop()) if source not in seen]
-            seen.update(fresh)
-            stack.extend(fresh)
-        ordered = sorted(seen, key=lambda step: step.time)
+        ordered = behind((step for step, _ in self.roots), sources_of)
         computed = [step for step in ordered if not is_given(step)]
         # A given value comes just before its first use.
         return list(dict.fromkeys([*(each for step in computed for each in (*sources_of(step), step)), *ordered]))

@@ -196,9 +196,8 @@ class Parameters(Detector):
         elif life.passes:  # its gradient was always 0
             key = ("cut", cut) if cut and cut.is_staircase and cut in self.cuts.in_loss else None
         elif life.steps and not self.has_begun:
-            key = (
-                ("no backward", life.stepped_at) if life.steps >= PATIENCE and not life.had_gradient_at_a_step else None
-            )
+            if life.steps >= PATIENCE and not life.had_gradient_at_a_step:
+                key = "no backward", life.stepped_at
         elif life.steps and not life.had_gradient_at_a_step and not life.is_frozen:
             key = ("cut", cut) if cut else ("unused", life.adopted_at)
         elif self.findings.has_failed and self.has_begun and cut and (life.adopted_at or not self.has_optimizer):
