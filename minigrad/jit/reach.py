@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import dis
+import re
 import sys
 from collections import defaultdict, deque
-from functools import cache
 from itertools import dropwhile
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from minigrad.autograd.sites import Site, is_engine
+from minigrad.autograd.sites import Site, is_engine, is_library, package_of
 
 # Libraries whose functions depend on their arguments alone, and change nothing else.
 PURE = {
@@ -21,36 +21,11 @@ PURE = {
     "types", "numpy",
 }  # fmt: skip
 IMPURE = {
-    "print",
-    "input",
-    "open",
-    "exec",
-    "eval",
-    "globals",
-    "breakpoint",
-    "id",
-    "load",
-    "loadtxt",
-    "save",
-    "fromfile",
-}
-VALUES = (
-    list,
-    tuple,
-    dict,
-    set,
-    frozenset,
-    deque,
-    str,
-    bytes,
-    int,
-    float,
-    range,
-    slice,
-    np.ndarray,
-    np.generic,
-    np.ufunc,
-)
+    "print", "input", "open", "exec", "eval", "globals", "breakpoint", "id", "load", "loadtxt", "save", "fromfile",
+}  # fmt: skip
+_VALUES = (
+    list, tuple, dict, set, frozenset, deque, str, bytes, int, float, range, slice, np.ndarray, np.generic, np.ufunc,
+)  # fmt: skip
 _ANY_ATTRIBUTE = {"vars", "__dict__", "attrgetter", "dir", "__getattribute__"}
 _BY_NAME = {"getattr", "hasattr", "setattr"}
 _BY_IDENTITY = {"set", "get", "index", "count", "parameters", "named_parameters", "buffers", "named_buffers"}
@@ -64,23 +39,6 @@ class Refusal(Exception):
         self.why, self.site, self.is_quiet = why, site, is_quiet
 
 
-def package_of(module: str | None) -> str:
-    return (module or "").partition(".")[0]
-
-
-def is_library(module: str | None) -> bool:
-    package = package_of(module)
-    is_generated = package.startswith("namedtuple_")
-    return package == "numpy" or is_generated or (package in sys.stdlib_module_names and _is_in_stdlib(package))
-
-
-@cache
-def _is_in_stdlib(package: str) -> bool:
-    """A user's own `code.py` or `test.py` has such a name too."""
-    file = getattr(sys.modules.get(package), "__file__", None)
-    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
-
-
 def is_users(frame: FrameType) -> bool:
     return not is_engine(frame.f_code.co_filename) and not is_library(frame.f_globals.get("__name__"))
 
@@ -90,7 +48,7 @@ def is_pure(function: Any) -> bool:
     owner = function.__self__
     if owner is None or isinstance(owner, ModuleType):
         return package_of(function.__module__) in PURE and function.__name__ not in IMPURE
-    return package_of(owner.__module__) in PURE if isinstance(owner, type) else isinstance(owner, VALUES)
+    return package_of(owner.__module__) in PURE if isinstance(owner, type) else isinstance(owner, _VALUES)
 
 
 def _name_given(following: list[dis.Instruction]) -> str | None:
@@ -113,9 +71,7 @@ def _is_method_call(instruction: dis.Instruction) -> bool:
 
 class Reach:
     def __init__(self) -> None:
-        self.codes: dict[
-            CodeType, tuple[dict[str, Any], list[str]]
-        ] = {}  # the globals of each, and those that it names
+        self.codes: dict[CodeType, tuple[dict[str, Any], list[str]]] = {}  # its globals, and those that it names
         self.attributes: set[str] = set()
         self.called: set[str] = set()  # the attributes that are only called, which a number of that name is not
         self.optional: set[str] = set()  # those that may be absent
@@ -130,6 +86,17 @@ class Reach:
     def names(self, attribute: str, value: Any) -> bool:
         """Whether the code may read an attribute that has this value."""
         return attribute in self.attributes or (attribute in self.called and not isinstance(value, int | float | str))
+
+    def has_run(self, function: Any) -> bool:
+        """Whether a function has run, or one that it wraps."""
+        while function is not None and getattr(function, "__code__", None) not in self.codes:
+            function = getattr(function, "__wrapped__", None)
+        return function is not None
+
+    def refusal(self, path: str, what: str) -> Refusal:
+        """At the line that names the last part of the path."""
+        sites = [self.sites[word] for word in re.findall(r"\w+", path) if word in self.sites]
+        return Refusal(f"{path} {what}", sites[-1] if sites else None)
 
     def __len__(self) -> int:
         return len(self.codes) + len(self.methods) + self.is_open

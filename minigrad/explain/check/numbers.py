@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from minigrad.autograd.anomaly import arrays_in
-from minigrad.autograd.sites import Locator, Site, here, name_of, site_of
+from minigrad.autograd.sites import Locator, Site, here, name_of, overwritten_at, site_of
 from minigrad.backend.devices import vocabulary_of
 from minigrad.backend.vocabulary import Array
 from minigrad.core.graph import Node
@@ -31,11 +31,14 @@ _FIXES = {
     "acos": "Clamp its input to just inside −1 and 1.",
     "pow": "A fractional or negative power needs a base above 0. If this one is neither: " + _TOO_LARGE.lower(),
 }
-_SAME_FIX = {"log2": "log", "log10": "log", "log1p": "log", "rsqrt": "sqrt", "root": "sqrt", "reciprocal": "div"}
+_SAME_FIX = {
+    "log2": "log", "log10": "log", "log1p": "log", "rsqrt": "sqrt", "root": "sqrt", "reciprocal": "div", "asin": "acos",
+    "log_softmax": "softmax",
+}  # fmt: skip
 
 
 def _fix_for(name: str) -> str:
-    return _FIXES.get((_SAME_FIX | {"asin": "acos", "log_softmax": "softmax"}).get(name, name), _TOO_LARGE)
+    return _FIXES.get(_SAME_FIX.get(name, name), _TOO_LARGE)
 
 
 def _level(value: Any) -> int:
@@ -52,11 +55,10 @@ class FailedPass(Detector, Locator):
 
     def failed(self, node: Node, error: Exception) -> None:
         super().failed(node, error)
-        edits = [stamp for _, stamp, _ in node.watched if stamp[0] > node.time and stamp[1:2] == stamp[:1]]
-        if edits and (site := site_of(node)):
+        if (edit := overwritten_at(node)) and (site := site_of(node)):
             self.report(
                 "overwritten",
-                edits[0][2],
+                edit,
                 f"this overwrites a value that {name_of(node)} saved for backward at {site.quoted()}",
                 "The derivative needs the value as it was, so backward cannot go on.",
                 "Write x = x + y in place of x += y, or edit a clone(). Call step() only after backward().",
@@ -177,10 +179,8 @@ class Unresponsive(Detector):
         self.passes = 0
 
     def computed(self, op: Operation, args: Sequence[Any], result: Tensor) -> None:
-        name, y = (
-            "relu" if op.name == "clamp_min" and type(args[1]) in (int, float) and not args[1] else op.name,
-            result._array,
-        )
+        is_clamped_at_0 = op.name == "clamp_min" and type(args[1]) in (int, float) and not args[1]
+        name, y = "relu" if is_clamped_at_0 else op.name, result._array
         if name == "binary_cross_entropy" and self.latest and y.size == 1 and y.item() < 0.1:
             self.latest.length = self.latest.rows = 0  # sure, and right
         if name not in ("relu", "sigmoid", "tanh") or not result._node or not y.size or not y.ndim:
