@@ -102,10 +102,8 @@ class _Tiles:
             self.across = max(choices[::-1], key=lambda axis: min(even_share(self.shape[axis], most), 3), default=None)
             columns = 1 if self.across is None else even_share(self.shape[self.across], most)
         else:
-            self.across, columns = (
-                self.last,
-                even_share(-(-self.shape[-1] // self.lanes), machine.registers // 10 + 1 - (machine.registers > 16)),
-            )
+            self.across, vectors = self.last, -(-self.shape[-1] // self.lanes)
+            columns = even_share(vectors, 3 if machine.registers > 16 else 2)
         self.down = max(
             (axis for axis in self.kept[: None if self.is_last_summed else -1] if not b[axis]),
             key=self.shape.__getitem__,

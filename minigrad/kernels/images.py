@@ -18,7 +18,7 @@ from minigrad.backend.windows import Window
 from minigrad.kernels import runtime
 from minigrad.kernels.executable import Executable
 from minigrad.kernels.schedule import buffers_of, schedule
-from minigrad.kernels.tracer import TYPES, Untraceable, twin_of
+from minigrad.kernels.tracer import TYPES, Traced, Untraceable, twin_of
 from minigrad.kernels.whole import Native, Outside, WholeProgram
 
 WORTH_IT = 1 << 14  # elements of the largest argument
@@ -32,6 +32,11 @@ class _Layout(NamedTuple):
     size: int
 
 
+def _as_an_array(x: Traced) -> Traced:
+    """The value as the whole of a new piece of memory."""
+    return x if x.flags.c_contiguous and x.size == x.buffer.array.size and x.buffer.origin == "room" else x.copy()
+
+
 class _Version:
     def __init__(self, function: Callable[..., Any], kinds: Sequence[Any]) -> None:
         program = WholeProgram()
@@ -39,13 +44,7 @@ class _Version:
         traced = [program.new("argument", twin_of(kind)) if type(kind) is _Layout else kind for kind in kinds]
         result = function(Native(program), *traced[1:])
         self.is_tuple = type(result) is tuple
-        results = [*(result if self.is_tuple else (result,))]
-        results = [
-            each
-            if each.flags.c_contiguous and each.size == each.buffer.array.size and each.buffer.origin == "room"
-            else each.copy()
-            for each in results
-        ]
+        results = list(map(_as_an_array, result if self.is_tuple else (result,)))
         for each in results:
             each.buffer.origin, each.buffer.array = "argument", each.array
         stages = schedule(program.steps)

@@ -62,16 +62,8 @@ class Kernel:
     """
 
     __slots__ = (
-        "__weakref__",
-        "call",
-        "countdown",
-        "function",
-        "may_compile",
-        "period",
-        "sightings",
-        "versions",
-        "widens",
-    )
+        "__weakref__", "call", "countdown", "function", "may_compile", "period", "sightings", "versions", "widens",
+    )  # fmt: skip
 
     def __init__(self, function: Callable[..., Any], may_compile: bool = True, widens: bool = False) -> None:
         self.function, self.may_compile, self.widens = function, may_compile, widens

@@ -83,8 +83,12 @@ class RawModule:
             kinds = ["d" if "double" in each else "q" for each in parameters.split(",")]
             words = [f"(({'double' if kind == 'd' else 'long long'}*)w)[{i}]" for i, kind in enumerate(kinds)]
             callers.append(f'extern "C" void call_{name}(void* w) {{ {name}({", ".join(words)}); }}')
-            self.kernels[name] = "".join(kinds), int(bounds or 1024)
-        is_heavy = re.search(r"first < \d{5}", code)
+            self.kernels[name] = (
+                "".join(kinds),
+                int(bounds or 1024),
+                "__syncthreads" in code.partition(f" {name}(")[2].partition("__global__")[0],
+            )
+        is_heavy = re.search(r"first < \d{4}", code)
         building = _building(
             (HERE / "shim.h").read_text() + code + "\n".join(callers),
             "-O1" if is_heavy else "-O0",
@@ -93,10 +97,10 @@ class RawModule:
             "-Wl,-Bsymbolic",
         )
         check_with_nvrtc(code)
-        self.library, self.has_barriers = _loaded(*building), "__syncthreads" in code
+        self.library = _loaded(*building)
 
     def get_function(self, name):
-        kinds, most_threads = self.kernels[name]
+        kinds, most_threads, has_barriers = self.kernels[name]
         function = getattr(self.library, f"call_{name}")
 
         def launch(grid, block, args):
@@ -104,7 +108,7 @@ class RawModule:
             assert "".join({int: "q", float: "d"}[type(arg)] for arg in args) == kinds and len(args) <= 512
             assert 0 < block[0] <= most_threads and 0 < grid[0] < 1 << 31
             words = struct.pack(kinds, *args)
-            cuda.enqueue(partial(_device().run_grid, function, words, grid[0], block[0], self.has_barriers))
+            cuda.enqueue(partial(_device().run_grid, function, words, grid[0], block[0], has_barriers))
 
         return launch
 
