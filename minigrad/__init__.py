@@ -78,6 +78,13 @@ from minigrad.explain import explain
 from minigrad.jit import compile
 from minigrad.serialization import load, save
 from minigrad.nn.functional.recurrent import gru_cell, lstm_cell, rnn_relu_cell, rnn_tanh_cell
+from minigrad import amp, func
+from minigrad.amp import autocast, bfloat16
+from minigrad.core.functions.arranging import cartesian_prod, rot90
+from minigrad.core.functions.creation import get_default_device, set_default_device
+from minigrad.core.functions.measuring import corrcoef, cov, hypot, trapezoid
+from minigrad.func import vmap
+from minigrad.linalg.decompositions import det, logdet, matrix_power, slogdet
 from minigrad.version import __version__
 from minigrad.core.in_place import with_out as _with_out
 from minigrad.core.functions import pointwise as _pointwise, random

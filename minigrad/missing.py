@@ -8,12 +8,15 @@ def lacks(name: str) -> str:
     return f"minigrad does not implement {name}; docs/api.md lists what it has of PyTorch"
 
 
+def pytorch_name(module: str) -> str:
+    return module.replace("minigrad.vision", "torchvision").replace("minigrad", "torch")
+
+
 def module_getattr(module: str) -> Callable[[str], NoReturn]:
     """Make a module's `__getattr__`, which Python calls for the names that it cannot find."""
-    owner = module.replace("minigrad.vision", "torchvision").replace("minigrad", "torch")
 
     def refuse(name: str) -> NoReturn:
-        raise AttributeError(lacks(f"{owner}.{name}"))
+        raise AttributeError(lacks(f"{pytorch_name(module)}.{name}"))
 
     return refuse
 

@@ -406,3 +406,24 @@ for options in ("", ", m", ", b", ", is_causal=True", ", scale=0.3", ", m & m[:,
 rows(f"torch.manual_seed(1); {ATTEND}, None, 0.3)", q=(2, 3, 2), k=(2, 4, 2), v=(2, 4, 3))
 rows(f"{ATTEND}, enable_gqa=True)", q=(4, 3, 2), k=(2, 4, 2), v=(2, 4, 3))
 rows(f"{ATTEND})", q=(3, 2), k=(4, 2), v=(4, 3))
+# Arranging, measuring, margins and patches
+rows(*[f"torch.rot90(x, {k}, (2, 1))" for k in range(4)], "x.unfold(1, 2, 1) * 2", "x.unfold(-1, 2, 2) * 2", x=CUBE)
+rows("torch.cartesian_prod(x, y)", x=(2,), y=(3,))
+rows("(x * 1).fill_diagonal_(2).clone()", "x.cov()", "x[0].cov(correction=0)", "torch.trapezoid(x, dx=0.5, dim=0)", x=M)
+rows("x.corrcoef().triu(1)", "torch.hypot(x, y)", "torch.trapezoid(x, y)", "F.pairwise_distance(x, y)", x=M, y=(4,))
+rows("(x * 1).index_put_((i,), y, accumulate=True)", "(x * 1).index_put_((i[1:],), y)", x=M, y=(4,), i=A([2, 2, 0]))
+rows("F.triplet_margin_loss(x, y, z)", "F.triplet_margin_loss(x, y, z, 2, 1, swap=True, reduce=False)", x=M, y=M, z=M)
+rows("F.margin_ranking_loss(x[0], y[0], t[i], 0.5)", x=M, y=M, t=A([1, -1]), i=A([0, 1, 1, 0]))
+rows("F.cosine_embedding_loss(x, y, t, -0.5, reduction='none')", x=M, y=M, t=A([1, -1, -1]))
+rows("F.hardswish(x * 3)", x=M)
+rows("F.hardsigmoid(x.detach() * 3)", x=M)  # PyTorch rounds the slope to float32, even for float64
+rows("torch.manual_seed(0); F.gumbel_softmax(x, 2)", x=M)
+rows("torch.manual_seed(0); F.gumbel_softmax(x, hard=True, dim=0)", x=M, smooth=False)
+rows(
+    "F.pixel_shuffle(x, 2)", "F.unfold(x, 2)", "F.unfold(x[0], (2, 3), (2, 1), 1, 2)",
+    "F.fold(x.flatten(2), (3, 3), 2, padding=(1, 1), dilation=(2, 1))",
+    "F.adaptive_max_pool2d(x, 2)", "F.adaptive_max_pool2d(x, 1)", "F.adaptive_max_pool1d(x[0], 3)",
+    "F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2, output_size=x.shape)",
+    "F.interpolate(x, (5, 3), mode='bicubic')", "F.interpolate(x, scale_factor=2, mode='bicubic', align_corners=True)",
+    x=(1, 4, 3, 4),
+)  # fmt: skip

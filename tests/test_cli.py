@@ -91,8 +91,8 @@ print(scipy.special.softmax(x).shape, scipy.stats.mode(y).mode)
     [
         ("import torch.fft", "minigrad does not implement torch.fft"),
         ("from torch.utils.tensorboard import SummaryWriter", "minigrad does not implement torch.utils.tensorboard"),
-        ("from torchvision import models", "minigrad does not implement that name"),
-        ("from torch.nn import Bilinear", "minigrad does not implement that name"),
+        ("from torchvision import models", "minigrad does not implement torchvision.models"),
+        ("from torch.nn import Bilinear", "minigrad does not implement torch.nn.Bilinear"),
         ("import torch\ntorch.nn.Bilinear", "minigrad does not implement torch.nn.Bilinear"),
         ("1 +", "SyntaxError"),
     ],

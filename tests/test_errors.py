@@ -200,7 +200,7 @@ def test_a_refused_edit_changes_no_value():
         "torch.nn.AdaptiveLogSoftmaxWithLoss",
         "F.grid_sample",
         "torch.optim.Rprop",
-        "torch.linalg.svd",
+        "torch.linalg.qr",
         "torch.ones(1).svd",
         "nn.ReLU().share_memory",
     ],

@@ -163,7 +163,9 @@ def test_every_public_function_has_a_row():
         "random",
         "promotion",
         "arguments",
-    )  # these make tensors from nothing, and have tests of their own
+        "decompositions",
+        "exchange",
+    )  # these make tensors from nothing, or are no operations, and have tests of their own
     written = set(re.findall(r"\.(\w+)\(", " ".join(row.code for row in TABLE)))
     for namespace in (minigrad, minigrad.nn.functional, minigrad.linalg):
         for name, function in inspect.getmembers(namespace, inspect.isfunction):

@@ -11,11 +11,12 @@ from typing import Any
 from minigrad.missing import lacks
 
 ALIASES = {"torch": "minigrad", "torchvision": "minigrad.vision"}
+_ADAPTERS = {"safetensors.torch": "minigrad.serialization.safetensors_torch"}  # other libraries' modules for PyTorch
 
 
 def _real_name(name: str) -> str:
     package, dot, rest = name.partition(".")
-    return ALIASES[package] + dot + rest
+    return _ADAPTERS.get(name) or ALIASES[package] + dot + rest
 
 
 class _Finder:
@@ -23,7 +24,7 @@ class _Finder:
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.partition(".")[0] not in ALIASES:
+        if name.partition(".")[0] not in ALIASES and name not in _ADAPTERS:
             return None
         if find_spec(_real_name(name)) is None:
             raise ModuleNotFoundError(lacks(name))

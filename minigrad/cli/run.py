@@ -1,5 +1,6 @@
 """`minigrad run`: what `python program.py` does, with minigrad in PyTorch's place."""
 
+import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
@@ -8,7 +9,7 @@ from types import ModuleType
 
 from minigrad.cli import aliasing
 from minigrad.distributed import job
-from minigrad.missing import lacks
+from minigrad.missing import lacks, pytorch_name
 
 
 def run(program: str, args: Sequence[str]) -> int:
@@ -43,7 +44,8 @@ def run(program: str, args: Sequence[str]) -> int:
     except Exception as error:
         job.fail(1)
         if isinstance(error, ImportError) and (error.name or "").startswith("minigrad"):
-            error.add_note(lacks("that name"))
+            wanted = re.match(r"cannot import name '(\w+)'", str(error))
+            error.add_note(lacks(f"{pytorch_name(error.name or '')}.{wanted[1]}" if wanted else "that name"))
         own_frames = error.__traceback__ and error.__traceback__.tb_next  # the traceback starts in the program
         sys.excepthook(type(error), error.with_traceback(own_frames), own_frames)
         return 1

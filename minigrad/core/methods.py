@@ -7,12 +7,14 @@ import numpy as np
 
 from minigrad.backend import dtypes
 from minigrad.core.functions import (
+    arranging,
     comparison,
     conversion,
     creation,
     gathering,
     joining,
     logarithms,
+    measuring,
     ordering,
     pointwise,
     products,
@@ -109,6 +111,10 @@ class Methods(Variable, _Automatic):
     logaddexp, logit, xlogy = logarithms.logaddexp, logarithms.logit, logarithms.xlogy
     diff, dist, histc, mode = statistics.diff, statistics.dist, statistics.histc, statistics.mode
     nanmean, nansum, quantile = statistics.nanmean, statistics.nansum, statistics.quantile
+
+    corrcoef, cov, hypot = measuring.corrcoef, measuring.cov, measuring.hypot
+    rot90, unfold = arranging.rot90, arranging.unfold
+    fill_diagonal_, index_put_ = arranging.fill_diagonal_, arranging.index_put_
 
     copy_, cpu, cuda, detach = conversion.copy_, conversion.cpu, conversion.cuda, conversion.detach
     fill_, item, numpy, to = conversion.fill_, conversion.item, conversion.numpy, conversion.to

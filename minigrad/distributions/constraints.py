@@ -58,3 +58,7 @@ real = Constraint("Real", lambda x: x == x)
 boolean = Constraint("Boolean", lambda x: (x == 0) | (x == 1))
 simplex = Constraint("Simplex", lambda x: (x >= 0).all(-1) & ((x.sum(-1) - 1).abs() < 1e-6))
 positive, unit_interval, real_vector = greater_than(0.0), interval(0.0, 1.0), independent(real, 1)
+symmetric = Constraint("Symmetric", lambda x: x.isclose(x.mT, atol=1e-6).all((-2, -1)))
+lower_cholesky = Constraint(
+    "LowerCholesky", lambda x: (x == x.tril()).all((-2, -1)) & (x.diagonal(0, -2, -1) > 0).all(-1)
+)

@@ -189,3 +189,21 @@ class LogSoftmax(Module):
 
     def extra_repr(self) -> str:
         return f"dim={self.dim}"
+
+
+class Hardsigmoid(_MayBeInPlace):
+    """0 up to −3, 1 from 3, and a straight line between."""
+
+    extra_repr = Module.extra_repr
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardsigmoid(input, self.inplace)
+
+
+class Hardswish(_MayBeInPlace):
+    """x · hardsigmoid(x)"""
+
+    extra_repr = Module.extra_repr
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardswish(input, self.inplace)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import import_module
 from typing import Any, Self
 
 from minigrad.backend import dtypes
 from minigrad.core.functions.conversion import destination
-from minigrad.core.grad_mode import no_grad
+from minigrad.core.grad_mode import is_grad_enabled, no_grad
 from minigrad.core.hooks import Hooks, RemovableHandle
 from minigrad.core.tensor import Tensor, clear_grads
 from minigrad.missing import Lacking
+from minigrad.nn.backward_hooks import call_with_backward_hooks
 from minigrad.nn.members import Members
 from minigrad.nn.parameter import Parameter
 from minigrad.nn.state import IncompatibleKeys, compare, from_pytorch
@@ -36,6 +38,7 @@ class Module:
     _not_saved: set[str]
     _forward_pre_hooks: Hooks
     _forward_hooks: Hooks
+    _backward_hooks: Any = ()  # a list of the module's own from its first hook on
 
     def __init__(self) -> None:
         self.__dict__.update(training=True, _names={"parameter": {}, "buffer": {}, "module": {}}, _not_saved=set())
@@ -47,13 +50,16 @@ class Module:
         raise NotImplementedError(f'Module [{type(self).__name__}] is missing the required "forward" function')
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not (self._forward_pre_hooks or self._forward_hooks):
+        if not (self._forward_pre_hooks or self._forward_hooks or self._backward_hooks):
             return self.forward(*args, **kwargs)
         for hook in list(self._forward_pre_hooks):
             changed = hook(self, args)
             if changed is not None:
                 args = changed if isinstance(changed, tuple) else (changed,)
-        output = self.forward(*args, **kwargs)
+        if self._backward_hooks and is_grad_enabled():
+            output = call_with_backward_hooks(self, self._backward_hooks, args, kwargs)
+        else:
+            output = self.forward(*args, **kwargs)
         for hook in list(self._forward_hooks):
             changed = hook(self, args, output)
             output = output if changed is None else changed
@@ -66,6 +72,17 @@ class Module:
     def register_forward_hook(self, hook: Callable[..., Any], *, prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, args, output)` after `forward`. What it returns, if anything, replaces the output."""
         return RemovableHandle(self._forward_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` in backward. What it returns replaces `grad_input`."""
+        return RemovableHandle(self.__dict__.setdefault("_backward_hooks", []), hook, prepend)
+
+    register_backward_hook = register_full_backward_hook
+
+    def compile(self, **options: Any) -> None:
+        """Replace this module's `forward` with what `minigrad.compile` makes of it."""
+        compile = import_module("minigrad.jit").compile  # the compiler is built on modules, and so comes after them
+        self.__dict__.update(forward=compile(self.forward, **options), _is_compiled=True)
 
     # Members
 
@@ -135,14 +152,9 @@ class Module:
 
     # The rest of PyTorch's Module
 
-    register_backward_hook, register_full_backward_hook, register_full_backward_pre_hook = (
-        Lacking(),
-        Lacking(),
-        Lacking(),
-    )
     register_state_dict_pre_hook, register_state_dict_post_hook, share_memory = Lacking(), Lacking(), Lacking()
     register_load_state_dict_pre_hook, register_load_state_dict_post_hook = Lacking(), Lacking()
-    bfloat16, compile, set_submodule, to_empty = Lacking(), Lacking(), Lacking(), Lacking()
+    bfloat16, register_full_backward_pre_hook, set_submodule, to_empty = Lacking(), Lacking(), Lacking(), Lacking()
 
     # Walking the tree
 
@@ -251,6 +263,8 @@ class Module:
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
         """Copy the values in, or with `assign` take the tensors themselves. If any does not fit, nothing is changed."""
+        for path, module in self.named_modules() if isinstance(state_dict, Mapping) else ():
+            module._before_loading(state_dict, path and f"{path}.")
         own = self.state_dict(keep_vars=True)
         keys = compare(type(self).__name__, own, state_dict, strict)
         given = {key: state_dict[key] for key in own if key in state_dict}
@@ -263,6 +277,14 @@ class Module:
                 for key, tensor in given.items():
                     own[key].copy_(tensor)
         return keys
+
+    def _before_loading(self, state_dict: Mapping[str, Any], prefix: str) -> None:
+        """Where a lazy layer takes its size from what is about to be loaded."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As in PyTorch, a copy of a compiled module is not compiled."""
+        dropped = ("forward", "_is_compiled") if "_is_compiled" in self.__dict__ else ()
+        return {name: value for name, value in self.__dict__.items() if name not in dropped}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_pytorch(type(self).__name__, state) if "_modules" in state else state)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backend import devices
+from minigrad.backend import devices, gpu
 from minigrad.core.functions.creation import empty_like
 from minigrad.core.grad_mode import mode
 from minigrad.core.graph import Node
@@ -111,3 +111,25 @@ def _moved(value: Any, device: Any) -> Any:
     if type(value) is dict:
         return {key: _moved(each, device) for key, each in value.items()}
     return type(value)(_moved(each, device) for each in value) if type(value) in (list, tuple) else value
+
+
+class DataParallel(Module):
+    """Holds a model as `module`, and calls it: minigrad uses one device, so there is nothing to share out.
+
+    >>> list(DataParallel(minigrad.nn.PReLU()).state_dict())
+    ['module.weight']
+    """
+
+    def __init__(self, module: Module, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
+        super().__init__()
+        self.module = module
+        if gpu.is_available():
+            if len(device_ids or ()) > 1:
+                raise NotImplementedError(f"DataParallel: minigrad uses one GPU, but got device_ids={device_ids}")
+            module.cuda()
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        def placed(x: Any) -> Any:
+            return x.cuda() if isinstance(x, Tensor) and gpu.is_available() else x
+
+        return self.module(*map(placed, args), **{name: placed(x) for name, x in kwargs.items()})

@@ -6,7 +6,7 @@ from typing import Any
 from minigrad.core.functions.arguments import integers
 from minigrad.core.tensor import Tensor
 from minigrad.nn import functional as F
-from minigrad.nn.functional.windows import Sizes
+from minigrad.nn.functional.windows import Sizes, per_axis
 from minigrad.nn.module import Module
 
 
@@ -111,7 +111,7 @@ class AvgPool2d(_Pool):
         return F.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
 
 
-class _AdaptiveAvgPool(Module):
+class _AdaptivePool(Module):
     _function: Callable[..., Tensor]
 
     def __init__(self, output_size: int | Sequence[int | None]) -> None:
@@ -125,7 +125,7 @@ class _AdaptiveAvgPool(Module):
         return f"output_size={self.output_size}"
 
 
-class AdaptiveAvgPool1d(_AdaptiveAvgPool):
+class AdaptiveAvgPool1d(_AdaptivePool):
     """Averages sequences of any length down to `output_size`.
 
     >>> AdaptiveAvgPool1d(1)(minigrad.tensor([[1.0, 3.0, 8.0]]))
@@ -135,7 +135,7 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPool):
     _function = staticmethod(F.adaptive_avg_pool1d)
 
 
-class AdaptiveAvgPool2d(_AdaptiveAvgPool):
+class AdaptiveAvgPool2d(_AdaptivePool):
     """Averages images of any size down to `output_size`.
 
     >>> AdaptiveAvgPool2d((2, 2))(minigrad.ones(4, 8, 7, 9)).shape
@@ -143,3 +143,31 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     """
 
     _function = staticmethod(F.adaptive_avg_pool2d)
+
+
+class AdaptiveMaxPool1d(_AdaptivePool):
+    """The largest value in each of `output_size` stretches of a sequence.
+
+    >>> AdaptiveMaxPool1d(1)(minigrad.tensor([[1.0, 8.0, 3.0]]))
+    tensor([[8.]])
+    """
+
+    _function = staticmethod(F.adaptive_max_pool1d)
+
+
+class AdaptiveMaxPool2d(_AdaptivePool):
+    """`AdaptiveMaxPool1d` for images."""
+
+    _function = staticmethod(F.adaptive_max_pool2d)
+
+
+class MaxUnpool2d(_Pool):
+    """Puts values back where `MaxPool2d(return_indices=True)` found them, among zeros."""
+
+    def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
+        size = per_axis("MaxUnpool2d", "kernel_size", kernel_size, 2)
+        stride = per_axis("MaxUnpool2d", "stride", stride or size, 2)
+        super().__init__(size, stride, per_axis("MaxUnpool2d", "padding", padding, 2, 0), False)
+
+    def forward(self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        return F.max_unpool2d(input, indices, self.kernel_size, self.stride, self.padding, output_size)

@@ -85,3 +85,39 @@ class Upsample(Module):
     def extra_repr(self) -> str:
         amount = f"size={self.size}" if self.scale_factor is None else f"scale_factor={self.scale_factor}"
         return f"{amount}, mode={self.mode!r}"
+
+
+class PixelShuffle(Module):
+    """Makes each r² channels one channel that is r times as high and as wide.
+
+    >>> PixelShuffle(2)(minigrad.ones(1, 8, 3, 3)).shape
+    torch.Size([1, 2, 6, 6])
+    """
+
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = upscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pixel_shuffle(input, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return f"upscale_factor={self.upscale_factor}"
+
+
+class Unfold(Module):
+    """Cuts images into patches, a column for each.
+
+    >>> Unfold(2, stride=2)(minigrad.ones(5, 3, 4, 4)).shape
+    torch.Size([5, 12, 4])
+    """
+
+    def __init__(self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1) -> None:
+        super().__init__()
+        self.kernel_size, self.dilation, self.padding, self.stride = kernel_size, dilation, padding, stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={getattr(self, name)}" for name in ("kernel_size", "dilation", "padding", "stride"))

@@ -17,7 +17,7 @@ _DTYPES = {
 }
 
 
-def dumps(tensors: Any) -> bytes:
+def dumps(tensors: Any, metadata: dict[str, str] | None = None) -> bytes:
     advice = "a .safetensors file holds one flat dict of tensors, such as a state_dict(). Use .pt for anything else"
     if not isinstance(tensors, Mapping):
         raise TypeError(f"save: got a {type(tensors).__name__}, and {advice}")
@@ -25,7 +25,8 @@ def dumps(tensors: Any) -> bytes:
         if not isinstance(name, str) or not isinstance(tensor, Tensor) or name == "__metadata__":
             raise TypeError(f"save: the key {name!r} has a {type(tensor).__name__}, and {advice}")
     arrays = {name: np.asarray(tensor.numpy(force=True), order="C") for name, tensor in tensors.items()}
-    return import_module("safetensors.numpy").save(arrays, {"format": "pt"})  # Hugging Face's loaders ask for that
+    metadata = {"format": "pt"} if metadata is None else metadata  # Hugging Face's loaders ask for that
+    return import_module("safetensors.numpy").save(arrays, metadata or None)
 
 
 def loads(data: bytes, map_location: Any) -> dict[str, Tensor]:

@@ -18,7 +18,7 @@ from minigrad.missing import module_getattr
 from minigrad.utils.data import Dataset, default_collate
 from minigrad.utils.data.dataset import Gatherer, rows_of
 from minigrad.vision.download import DownloadError, download, whole_or_absent
-from minigrad.vision.transforms import ToTensor, leading_batch_steps, steps_of
+from minigrad.vision.transforms.pipeline import ToTensor, leading_batch_steps, steps_of
 
 __getattr__ = module_getattr(__name__)
 

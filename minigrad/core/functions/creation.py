@@ -13,7 +13,7 @@ import numpy as np
 
 from minigrad.backend import dtypes
 from minigrad.backend.cpu import quiet
-from minigrad.backend.devices import vocabulary_for, vocabulary_of
+from minigrad.backend.devices import device, vocabulary_for, vocabulary_of
 from minigrad.backend.vocabulary import Array, Shape
 from minigrad.core.functions.arguments import array_of, integers
 from minigrad.core.functions.exchange import from_dlpack
@@ -31,6 +31,20 @@ def leaf(array: Array, device: Any = None, requires_grad: bool = False) -> Tenso
     """A new tensor that takes over an array."""
     result = wrap(array if device is None else vocabulary_for(device).from_numpy(array))
     return result.requires_grad_() if requires_grad else result
+
+
+def get_default_device() -> device:
+    """Where tensors are made unless `device=` says otherwise: always the CPU."""
+    return device("cpu")
+
+
+def set_default_device(device: Any) -> None:
+    """Accepts the CPU, which is what a program asks for when it finds no GPU."""
+    if str(device).partition(":")[0] not in ("cpu", "None"):
+        raise NotImplementedError(
+            f"set_default_device: minigrad does not implement {str(device)!r} as a default. Leave this call out, and "
+            "move the model and the data with .to(device)."
+        )
 
 
 def shape_of(name: str, sizes: Any, size: Any = None) -> Shape:

@@ -133,3 +133,24 @@ def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> 
     return reduction.normalised(
         activations.log_softmax, input, _implicit_dim("log_softmax", input) if dim is None else dim, dtype
     )
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """0 up to −3, 1 from 3, and a straight line between."""
+    return _applied("hardsigmoid", lambda x: named(relu6(x + 3) / 6, "HardsigmoidBackward0"), input, inplace)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x · hardsigmoid(x)"""
+    return _applied("hardswish", lambda x: named(x.clone() * hardsigmoid(x), "HardswishBackward0"), input, inplace)
+
+
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: int = -1) -> Tensor:
+    """A draw of a class, softened so that it has a gradient. With `hard` it is one-hot, and has the same gradient.
+
+    >>> gumbel_softmax(minigrad.tensor([0.0, 99.0]), hard=True)
+    tensor([0., 1.])
+    """
+    require_floating("gumbel_softmax", logits)
+    soft = ((logits - logits.new_empty(logits.shape).exponential_().log()) / tau).softmax(dim)
+    return soft.new_zeros(soft.shape).scatter(dim, soft.argmax(dim, True), 1.0) - soft.detach() + soft if hard else soft

@@ -1,7 +1,7 @@
 """Pooling: the maximum or the mean of each window of each channel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from minigrad.backend import dtypes
@@ -131,27 +131,33 @@ def avg_pool2d(
     return _avg_pool(input, window, count_include_pad, divisor_override)
 
 
-def _means_along(x: Tensor, axis: int, count: int) -> Tensor:
-    """The means of `count` stretches that cover an axis, and overlap where they cannot share it out evenly."""
+def _largest(x: Tensor, axis: int) -> Tensor:
+    return x.max(axis).values  # of equal ones, the first gets the gradient
+
+
+def _pooled_along(x: Tensor, axis: int, count: int, pool: Callable[..., Tensor]) -> Tensor:
+    """Pool `count` stretches that cover an axis, and overlap where they cannot share it out evenly."""
     length = x.shape[axis]
     if not count:
         return x.narrow(axis, 0, 0).clone()
     if length % count == 0:
-        return x.unflatten(axis, (count, length // count)).mean(axis)
+        return pool(x.unflatten(axis, (count, length // count)), axis)
     ends = [(i * length // count, -(-(i + 1) * length // count)) for i in range(count)]
-    return stack([x.narrow(axis, start, stop - start).mean(axis) for start, stop in ends], axis)
+    return stack([pool(x.narrow(axis, start, stop - start), axis) for start, stop in ends], axis)
 
 
-def _adaptive_avg_pool(name: str, dims: int, input: Tensor, output_size: Any) -> Tensor:
+def _adaptive_pool(
+    name: str, dims: int, input: Tensor, output_size: Any, pool: Callable[..., Tensor] = Tensor.mean
+) -> Tensor:
     image = image_of(name, input, dims)
     require_floating(name, input, NotImplementedError)
     if isinstance(output_size, Sequence) and len(output_size) == dims:
         output_size = [length if count is None else count for count, length in zip(output_size, image, strict=True)]
     grid = per_axis(name, "output_size", output_size, dims, 0)
-    if set(grid) == {1}:
+    if set(grid) == {1} and pool is Tensor.mean:
         return input.mean(tuple(range(-dims, 0)), True)
-    for axis in range(-dims, 0):
-        input = _means_along(input, axis, grid[axis])
+    for axis in range(-1, -1 - dims, -1):
+        input = _pooled_along(input, axis, grid[axis], pool)
     return named(input, "AdaptiveAvgPool2DBackward0")
 
 
@@ -161,7 +167,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     >>> adaptive_avg_pool1d(minigrad.tensor([[1.0, 3.0, 7.0]]), 2)
     tensor([[2., 5.]])
     """
-    return named(_adaptive_avg_pool("adaptive_avg_pool1d", 1, input, output_size), "SqueezeBackward1")
+    return named(_adaptive_pool("adaptive_avg_pool1d", 1, input, output_size), "SqueezeBackward1")
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
@@ -170,4 +176,18 @@ def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) 
     >>> adaptive_avg_pool2d(minigrad.ones(2, 8, 5, 7), 1).shape
     torch.Size([2, 8, 1, 1])
     """
-    return _adaptive_avg_pool("adaptive_avg_pool2d", 2, input, output_size)
+    return _adaptive_pool("adaptive_avg_pool2d", 2, input, output_size)
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
+    """The largest value in each of `output_size` stretches of each sequence.
+
+    >>> adaptive_max_pool1d(minigrad.tensor([[1.0, 3.0, 7.0]]), 2)
+    tensor([[3., 7.]])
+    """
+    return named(_adaptive_pool("adaptive_max_pool1d", 1, input, output_size, _largest), "SqueezeBackward1")
+
+
+def adaptive_max_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """`adaptive_max_pool1d` for images."""
+    return named(_adaptive_pool("adaptive_max_pool2d", 2, input, output_size, _largest), "AdaptiveMaxPool2DBackward0")

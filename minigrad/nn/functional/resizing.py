@@ -22,7 +22,7 @@ PADDING_MODES = {
     "replicate": "ReplicationPad{}DBackward0",
     "circular": "CopySlices",
 }
-_LINEAR_MODES = {"linear": 1, "bilinear": 2, "trilinear": 3}  # and how many axes each resamples
+_BLENDING_MODES = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}  # and how many axes each resamples
 
 
 def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
@@ -107,13 +107,18 @@ def _nearest(x: Tensor, axis: int, count: int, step: float, offset: float) -> Te
     return x[..., tensor(sources.tolist(), device=x.device), *[slice(None)] * (-1 - axis)]
 
 
-def _blend(length: int, count: int, step: float, align_corners: bool, dtype: Any) -> Array:
-    """The matrix whose row i has the shares of the two elements between which result i lies."""
+def _blend(length: int, count: int, step: float, align_corners: bool, is_cubic: bool, dtype: Any) -> Array:
+    """The matrix whose row i has the shares of the two elements, or four, among which result i lies."""
     places = np.arange(count, dtype=dtype)
     if align_corners:
         places *= dtype.type(length - 1) / max(count - 1, 1)
-    elif count != length:
+    elif count != length or is_cubic:
         places = (places + 0.5) * dtype.type(step) - 0.5
+    if is_cubic:  # Keys's kernel with a = −3/4; the elements beyond an end repeat it
+        sources = np.arange(-2, length + 2)
+        d = abs(places[:, None] - sources.astype(dtype))
+        shares = np.where(d <= 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (d - 1) * (d - 2) ** 2 * (d < 2))
+        return shares @ np.eye(length, dtype=dtype)[sources.clip(0, length - 1)]
     return np.maximum(1 - abs(places.clip(0, length - 1)[:, None] - np.arange(length, dtype=dtype)), 0)
 
 
@@ -144,25 +149,25 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """Resample the dimensions after (batch, channels), from the nearest element or linearly between two.
+    """Resample the dimensions after (batch, channels), from the nearest element or by blending those around.
 
     >>> interpolate(minigrad.tensor([[[0.0, 4.0]]]), scale_factor=2, mode="linear")
     tensor([[[0., 1., 3., 4.]]])
     """
     shape, is_nearest = array_of("interpolate", input).shape, mode in ("nearest", "nearest-exact")
     image = shape[2:]
-    if antialias or not (is_nearest or mode in _LINEAR_MODES):
+    if antialias or not (is_nearest or mode in _BLENDING_MODES):
         raise NotImplementedError(
             f"interpolate: minigrad does not implement {'antialias=True' if antialias else f'mode={mode!r}'}. It has "
-            f"the modes 'nearest', 'nearest-exact' and {list(_LINEAR_MODES)}."
+            f"the modes 'nearest', 'nearest-exact' and {list(_BLENDING_MODES)}."
         )
-    if len(image) not in ((1, 2, 3) if is_nearest else (_LINEAR_MODES[mode],)) or 0 in image:
+    if len(image) not in ((1, 2, 3) if is_nearest else (_BLENDING_MODES[mode],)) or 0 in image:
         raise NotImplementedError(
             f"interpolate: mode {mode!r} does not suit shape {shape}. After (batch, channels), 'linear' takes one "
-            "dimension, 'bilinear' two, 'trilinear' three and 'nearest' any of those."
+            "dimension, 'bicubic' and 'bilinear' two, 'trilinear' three and 'nearest' any of those."
         )
     if is_nearest and align_corners is not None:
-        raise ValueError(f"interpolate: align_corners can only be set with the modes {list(_LINEAR_MODES)}")
+        raise ValueError(f"interpolate: align_corners can only be set with the modes {list(_BLENDING_MODES)}")
     grid, steps = _resampled_size(image, size, scale_factor, bool(recompute_scale_factor))
     if not is_nearest:
         require_floating("interpolate", input, NotImplementedError)
@@ -171,7 +176,7 @@ def interpolate(
         if is_nearest:
             y = _nearest(y, axis, grid[axis], steps[axis], 0.5 * (mode == "nearest-exact"))
         else:
-            shares = _blend(image[axis], grid[axis], steps[axis], bool(align_corners), y.dtype.numpy)
+            shares = _blend(image[axis], grid[axis], steps[axis], bool(align_corners), mode == "bicubic", y.dtype.numpy)
             y = (y.transpose(axis, -1) @ y.new_tensor(shares.T)).transpose(axis, -1)
     kind = {"nearest-exact": "NearestExact"}.get(mode, mode.capitalize())
     # A copy, since repeating elements may have given a view.

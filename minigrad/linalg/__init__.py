@@ -7,9 +7,24 @@ from minigrad.core.functions.arguments import Dims, axes_of, numpy_names
 from minigrad.core.functions.products import LinAlgError, matmul, solve
 from minigrad.core.functions.products import inverse as inv
 from minigrad.core.tensor import Tensor
+from minigrad.linalg.decompositions import (
+    cholesky,
+    det,
+    eigh,
+    eigvalsh,
+    matrix_power,
+    matrix_rank,
+    pinv,
+    slogdet,
+    svd,
+    svdvals,
+)
 from minigrad.missing import module_getattr
 
-__all__ = ["LinAlgError", "cross", "inv", "matmul", "norm", "solve", "vector_norm"]
+__all__ = [
+    "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "inv", "matmul", "matrix_power", "matrix_rank",
+    "norm", "pinv", "slogdet", "solve", "svd", "svdvals", "vector_norm",
+]  # fmt: skip
 __getattr__ = module_getattr(__name__)
 
 

@@ -1,4 +1,4 @@
-"""Transforms of images. Those with a `batch` method give the same result on a whole batch at once."""
+"""Chains of transforms, and those that change values. Those with a `batch` method also take a whole batch."""
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -9,16 +9,7 @@ import numpy as np
 from minigrad.backend import dtypes
 from minigrad.core.functions.creation import as_tensor, from_numpy
 from minigrad.core.tensor import Tensor
-from minigrad.missing import module_getattr
-from minigrad.vision.cropping import CenterCrop, Pad, RandomCrop, RandomHorizontalFlip, RandomVerticalFlip
-from minigrad.vision.pictures import ToPILImage, size_of
-from minigrad.vision.warping import InterpolationMode, RandomAffine, RandomRotation, Resize
-
-__all__ = [
-    "CenterCrop", "Compose", "Grayscale", "InterpolationMode", "Lambda", "Normalize", "Pad", "RandomAffine",
-    "RandomCrop", "RandomHorizontalFlip", "RandomRotation", "RandomVerticalFlip", "Resize", "ToPILImage", "ToTensor",
-]  # fmt: skip
-__getattr__ = module_getattr(__name__)
+from minigrad.vision.pictures import size_of
 
 
 class Compose:

@@ -5,11 +5,12 @@ from typing import Any
 from minigrad.backend import devices, gpu
 from minigrad.backend.gpu import is_available
 from minigrad.core.functions import random
+from minigrad.cuda import amp
 from minigrad.missing import module_getattr
 
 __all__ = [
-    "current_device", "device_count", "empty_cache", "get_device_name", "is_available", "manual_seed",
-    "manual_seed_all", "max_memory_allocated", "max_memory_reserved", "mem_get_info", "memory_allocated",
+    "amp", "current_device", "device_count", "empty_cache", "get_device_name", "is_available", "is_bf16_supported",
+    "manual_seed", "manual_seed_all", "max_memory_allocated", "max_memory_reserved", "mem_get_info", "memory_allocated",
     "memory_reserved", "reset_peak_memory_stats", "set_device", "synchronize",
 ]  # fmt: skip
 __getattr__ = module_getattr(__name__)
@@ -24,6 +25,10 @@ def _cupy(device: Any = None) -> Any:
 def device_count() -> int:
     """1 or 0: minigrad uses one GPU."""
     return int(is_available())
+
+
+def is_bf16_supported() -> bool:
+    return False
 
 
 def current_device() -> int:
