@@ -39,7 +39,7 @@ def triplet_margin_loss(
         raise ValueError(f"triplet_margin_loss: margin must be greater than 0, got {margin}")
     near, far = (pairwise_distance(anchor, other, p, eps) for other in (positive, negative))
     far = far.minimum(pairwise_distance(positive, negative, p, eps)) if swap else far
-    return reduced((margin + near - far).clamp_min(0), reduction_of(size_average, reduce, reduction))
+    return reduced((near.add(margin) - far).clamp_min(0), reduction_of(size_average, reduce, reduction))
 
 
 def margin_ranking_loss(
