@@ -176,6 +176,24 @@ def test_whole_modules(writer):
         assert_same(loaded(minigrad.ones(2, 3)), model(writer.ones(2, 3)))
 
 
+@pytest.mark.parametrize(
+    ("layer", "call"),
+    [
+        *((f"{kind}(4, 3)", "x") for kind in ("RNNCell", "GRUCell", "LSTMCell", "RNN", "GRU", "LSTM", "Linear")),
+        ("RNNCell(4, 3, nonlinearity='relu')", "x"), ("MultiheadAttention(4, 2)", "x, x, x"), ("Conv1d(5, 2, 3)", "x"),
+        ("TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8), 2)", "x"), ("Transformer(4, 2, 1, 1, 8)", "x, x"),
+        ("BatchNorm1d(4)", "x"), ("LayerNorm(4)", "x"), ("Embedding(3, 2)", "x.long()"),
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_pytorchs_whole_layers_compute_the_same(layer, call):
+    theirs, x = run(torch, f"nn.{layer}").eval(), "x = torch.linspace(0, 2, 20).view(5, 4)"
+    ours = minigrad.load(saved(theirs, torch), weights_only=False)
+    assert_same(
+        *[run(engine, f"{x}; layer({call})", layer=each) for engine, each in ((minigrad, ours), (torch, theirs))]
+    )
+
+
 def test_modules_of_pytorchs_that_are_refused():
     with pytest.raises(CheckpointError, match=r"torch\.nn\.modules\.pooling\.FractionalMaxPool3d"):
         minigrad.load(saved(torch.nn.FractionalMaxPool3d(2, 1), torch), weights_only=False)

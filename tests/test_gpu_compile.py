@@ -163,3 +163,31 @@ def test_tensors_that_have_come_to_overlap_are_not_replayed():
     runs, x = shift.runs, minigrad.arange(601.0, device="cuda")
     shift(x[1:], x[:-1])
     assert shift.runs == runs > 0 and x[1:].tolist() == list(range(0, 1200, 2))
+
+
+@pytest.mark.parametrize(
+    ("layers", "x"),
+    [
+        ("nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(4, 3, 3, 2)", "torch.randn(9, 2, 20, 20).double()"),
+        ("nn.Embedding(9, 8), nn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True)", "torch.randint(9, (3, 5))"),
+        ("nn.Linear(2, 3), nn.LSTM(3, 4, 2, bidirectional=True)", "torch.randn(4, 3, 2).double()"),
+    ],
+)  # fmt: skip
+def test_networks_train_as_on_the_cpu(layers, x):
+    def train(device, wrap):
+        minigrad.manual_seed(0)
+        model = run(minigrad, f"nn.Sequential({layers})").double().to(device)
+        optimizer = minigrad.optim.SGD(model.parameters(), 0.1, 0.9)
+
+        @wrap
+        def step(x):
+            optimizer.zero_grad()
+            model(x)[0].sin().mean().backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 0.1)
+            optimizer.step()
+
+        for _ in range(5):
+            step(run(minigrad, x).to(device))
+        return dict(model.state_dict()), getattr(step, "runs", 1) > 0
+
+    assert_same(train("cuda", minigrad.compile), train("cpu", lambda step: step))

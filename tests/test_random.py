@@ -70,3 +70,10 @@ def test_numpys_own_generator_is_left_alone():
     np.random.seed(1)
     minigrad.manual_seed(2), minigrad.rand(3)
     assert np.random.rand() == np.random.RandomState(1).rand()
+
+
+@pytest.mark.parametrize(
+    "x", ["torch.ones(1, 4).expand(3, 4)", "torch.ones(5, 1, 4).expand(5, 3, 4)", "torch.ones(4, 5).T.expand(3, 5, 4)"]
+)
+def test_dropout_of_an_expanded_tensor(x):
+    check(f"F.dropout({x})")

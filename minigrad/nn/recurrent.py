@@ -223,6 +223,12 @@ class RNNCellBase(_Recurrent):
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         return cell(type(self).__name__, self.mode, input, hx, self._weights(""))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """PyTorch's cells are saved without a mode."""
+        super().__setstate__(state)
+        gates = len(self.weight_hh) // self.hidden_size
+        self.mode = _mode_of(self.nonlinearity) if gates == 1 else {3: "GRU", 4: "LSTM"}[gates]
+
 
 class RNNCell(RNNCellBase):
     """One step of an RNN.

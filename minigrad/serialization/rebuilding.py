@@ -10,6 +10,7 @@ from minigrad.backend import devices, dtypes
 from minigrad.core.size import Size
 from minigrad.core.tensor import Tensor
 from minigrad.core.variable import wrap
+from minigrad.nn.attention import NonDynamicallyQuantizableLinear
 from minigrad.serialization.archive import Archive
 from minigrad.serialization.errors import damaged, unsupported
 from minigrad.serialization.storage import UNTYPED, Storage
@@ -98,6 +99,8 @@ def counterpart(module: str, name: str) -> Any:
     for pattern, kind in _OTHER_KINDS.items():
         if re.fullmatch(rf"torch\.({pattern})", path, re.IGNORECASE):
             raise unsupported(kind)
+    if path == "torch.nn.modules.linear.NonDynamicallyQuantizableLinear":
+        return NonDynamicallyQuantizableLinear
     if module.startswith("torch.nn.modules.") and name in nn.__all__:
         return getattr(nn, name)
     if module in ("torch.nn.functional", "torch._C._nn") and name in nn.functional.__all__:

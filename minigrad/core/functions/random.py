@@ -71,7 +71,9 @@ def in_memory_order(values: Array, array: Array) -> Array:
     values = vocabulary_of(array).from_numpy(values)
     if array.flags.c_contiguous:
         return values.reshape(array.shape)
-    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    moving = [axis for axis in range(array.ndim) if array.strides[axis]]  # an expanded axis stays in its place
+    by_stride = iter(sorted(moving, key=lambda axis: -abs(array.strides[axis])))
+    order = [next(by_stride) if axis in moving else axis for axis in range(array.ndim)]
     return values.reshape([array.shape[axis] for axis in order]).transpose(np.argsort(order).tolist())
 
 
