@@ -226,8 +226,8 @@ class RNNCellBase(_Recurrent):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """PyTorch's cells are saved without a mode."""
         super().__setstate__(state)
-        gates = len(self.weight_hh) // self.hidden_size
-        self.mode = _mode_of(self.nonlinearity) if gates == 1 else {3: "GRU", 4: "LSTM"}[gates]
+        gates = len(self._weights("").weight_hh) // self.hidden_size
+        self.mode = _mode_of(state["nonlinearity"]) if gates == 1 else {3: "GRU", 4: "LSTM"}[gates]
 
 
 class RNNCell(RNNCellBase):
