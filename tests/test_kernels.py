@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 
 import minigrad
 from minigrad.backend.cpu import CPU, quiet
-from minigrad.kernels import emitter, executable, fusion, kernel, moving, packing, runtime, sharing, tracer, twister
+from minigrad.kernels import emitter, exact, executable, fusion, kernel, packing, runtime, sharing, tracer, twister
 from minigrad.kernels.kernel import Kernel
 from tests.table import TABLE
 from tests.test_optim import OPTIMIZERS, train
@@ -46,15 +46,16 @@ def both_ways(monkeypatch):
     compared = []
 
     def run(function, *args):
-        if function is moving.trace:
+        if function is exact.trace:
             return quiet().run(function, *args)
+        args, cold = [CPU if arg is kernel.MULTIPLYING else arg for arg in args], args
         edits = function is packing._update
         copies = [arg.copy("K") if edits and type(arg) is np.ndarray else arg for arg in args]
         try:
             native = compiled(function, *copies)
         except tracer.Untraceable:
-            return quiet().run(function, *args)
-        got, expected = native(*copies), quiet().run(function, *args)
+            return quiet().run(function, *cold)
+        got, expected = native(*copies), quiet().run(function, *cold)
         assert_identical(got, expected)
         assert_identical(*[tuple(arg for arg in each if type(arg) is np.ndarray) for each in (copies, args)])
         compared.append(function)
@@ -117,6 +118,25 @@ def test_threads_change_no_bit(monkeypatch, function, dtype, shape, order):
     args = [each.astype(dtype, order) for each in np.random.default_rng(0).standard_normal((2, *shape))]
     for each in (function, lambda x, y: (np.tanh(x), np.arctan2(x, y), np.log(x * x))):
         assert_identical(compiled(each, *args)(*args), quiet().run(each, *args))
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from([((), ()), ((3,), (3,)), ((2, 1), (3,)), ((), (2,))]), st.integers(4, 150), st.integers(2, 900),
+    st.integers(8, 150), st.sampled_from(["f4", "f8"]), st.tuples(*[st.sampled_from(["rows", "columns", "spaced"])] * 2),
+)  # fmt: skip
+def test_a_product_has_the_same_bits_before_and_after_compiling(batches, rows, depth, columns, dtype, layouts):
+    rng, operands = np.random.default_rng(0), []
+    for batch, shape, layout in zip(batches, [(rows, depth), (depth, columns)], layouts, strict=True):
+        x = rng.standard_normal(batch + shape).astype(dtype)
+        operands.append({"rows": x, "columns": x.mT.copy().mT, "spaced": x.repeat(2, -1)[..., ::-2]}[layout])
+
+    def multiply(xp, a, b):
+        return xp.matmul(a, b)
+
+    cold, (a, b) = Kernel(multiply).call(CPU, *operands), (x.astype(np.longdouble) for x in operands)
+    assert_identical(compiled(multiply, CPU, *operands)(CPU, *operands), cold)
+    assert (abs(cold - a @ b) <= 8 * np.finfo(dtype).eps * (abs(a) @ abs(b))).all()
 
 
 def test_the_native_twister_is_numpys(monkeypatch):
@@ -227,7 +247,7 @@ def test_the_code_compiles_for_arm_and_runs_without_wide_vectors(monkeypatch):
     triple = runtime.host()[0]
     monkeypatch.setattr(runtime, "host", lambda: (triple, "generic", ""))
     for function in FUNCTIONS:
-        program = quiet().run(moving.trace, function, args)
+        program = quiet().run(exact.trace, function, args)
         ir, _ = emitter.emit(program, fusion.fuse(program), None)
         module = llvm.parse_assembly(ir)
         module.verify()

@@ -104,7 +104,7 @@ def write_stage(stage: Any, threads: int) -> tuple[str, int, int]:
     return code.text(STAGE), tasks, scratch_bytes
 
 
-def _aligned(size: int) -> np.ndarray:
+def aligned(size: int) -> np.ndarray:
     memory = np.empty(size + ALIGNMENT, np.uint8)
     return memory[-CPU.address(memory) % ALIGNMENT :][:size]
 
@@ -122,7 +122,7 @@ class Executable:
         threads = min(threads, max(self.tasks, default=1))
         offsets, self.memory = plan_memory(stages)
         pitch = max((size for _, _, size in written.values()), default=0)
-        arena, scratch, values = _aligned(self.memory), _aligned(threads * pitch), np.zeros(len(numbers))
+        arena, scratch, values = aligned(self.memory), aligned(threads * pitch), np.zeros(len(numbers))
 
         homes = {buffer: arena[offset:] for buffer, offset in offsets.items()}
         homes |= {buffer: values[i:] for i, buffer in enumerate(numbers)}

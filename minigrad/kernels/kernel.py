@@ -9,14 +9,15 @@ from weakref import WeakSet
 
 import numpy as np
 
-from minigrad.backend.cpu import quiet
+from minigrad.backend.cpu import CPU, quiet
 from minigrad.backend.vocabulary import Vocabulary
 from minigrad.backend.windows import Window
 from minigrad.kernels import images, runtime
+from minigrad.kernels.any_product import MULTIPLYING
 from minigrad.kernels.cuda import eager
 from minigrad.kernels.emitter import emit
+from minigrad.kernels.exact import trace
 from minigrad.kernels.fusion import fuse
-from minigrad.kernels.moving import trace
 from minigrad.kernels.tracer import TYPES, Untraceable
 
 # Every so many calls the arguments are looked at, and a kind of call that is seen so many times is compiled. The
@@ -95,6 +96,8 @@ class Kernel:
             self.countdown -= weight
             if self.countdown <= 0:
                 self._look_at(args)
+        if self.may_compile and args[0] is CPU:
+            args = MULTIPLYING, *args[1:]
         result = quiet().run(function, *args)
         if type(result) is tuple:
             return tuple([np.asarray(each) if isinstance(each, np.generic) else each for each in result])

@@ -1,4 +1,4 @@
-"""The words of the vocabulary that only make, move or choose values, on stand-ins. They round nothing."""
+"""The words of the vocabulary that hot functions and whole programs trace alike: most only move or choose values."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backend.cpu import CPU, NumPyVocabulary
 from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary
 from minigrad.kernels.rows import Rows
-from minigrad.kernels.tracer import TYPES, Program, Traced, Untraceable, view_at
+from minigrad.kernels.tracer import TYPES, Product, Program, Traced, Untraceable, view_at
 
 
 class Moving(Vocabulary):
@@ -83,33 +82,11 @@ class Moving(Vocabulary):
         rows = self.broadcast_to(values, numbers.shape + x.shape[1:]).reshape(-1, *x.shape[1:])
         self.program.steps.append(Rows(x, [rows, numbers.reshape(-1), x], adds=True))
 
-
-class Exact(Moving, NumPyVocabulary):
-    """The CPU's vocabulary on stand-ins: it gives the same bits, in the same layouts."""
-
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
-        self.erf = CPU.erf
-
-    def _flat(self, shape: Shape, *key: Array) -> Array:
-        return self.program.call(CPU._flat, shape, *key)  # which checks the range
-
-    def _in_rows(self, x: Array) -> Array:
-        strides = [abs(stride) for stride, length in zip(x.strides, x.shape, strict=True) if length > 1 and stride]
-        if strides != sorted(strides, reverse=True):
-            raise Untraceable
-        return x
-
-
-def trace(function: Callable[..., Any], args: Sequence[Any]) -> Program:
-    """The program for arguments of this layout. Edits in place are recorded, and not carried out."""
-    program = Program()
-    program.arguments = [program.new("argument", arg) if type(arg) is np.ndarray else arg for arg in args]
-    try:
-        program.result = function(*[Exact(program) if arg is CPU else arg for arg in program.arguments])
-    except (ValueError, TypeError, IndexError, OverflowError) as error:  # the function itself will report bad input
-        raise Untraceable from error
-    results = program.result if type(program.result) is tuple else (program.result,)
-    if not all(isinstance(each, Traced) for each in results):
-        raise Untraceable
-    return program
+    def _product(self, a: Array, b: Array) -> Array:
+        batch, b = (
+            np.broadcast_shapes(a.shape[:-2], b.shape[:-2]),
+            b if b.dtype.itemsize in b.strides[-2:] else b.copy(),
+        )
+        out = self.program.room((*batch, a.shape[-2], b.shape[-1]), a.dtype)
+        self.program.steps.append(Product(out, [self.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b)]))
+        return out

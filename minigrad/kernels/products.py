@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from minigrad.kernels import runtime
 from minigrad.kernels.ir import Number, Writer, even_share, rounded_up
 from minigrad.kernels.loops import write_loop
@@ -15,6 +17,11 @@ SECOND_CACHE = 384 << 10
 DEEPEST = 384  # terms that are added up in one go
 SHARED_FROM = 1 << 18  # multiplications; fewer are not worth a second thread
 TASK = 1 << 27
+
+
+def block_depth_of(depth: int, dtype: np.dtype) -> int:
+    """How many terms are added one after another. The sums of those blocks are then added one after another."""
+    return even_share(depth, DEEPEST, runtime.machine().vector_bytes // dtype.itemsize)
 
 
 class ProductWriter:
@@ -30,7 +37,7 @@ class ProductWriter:
         across = min(-(-self.columns // self.lanes), machine.registers // 8)
         self.tile_width = across * self.lanes
         self.tile_height = even_share(self.rows, min((machine.registers - across - 2) // across, 12))
-        self.block_depth = even_share(self.depth, DEEPEST, self.lanes)
+        self.block_depth = block_depth_of(self.depth, self.dtype)
         self.block_width = max(SECOND_CACHE // (self.block_depth * size) // self.tile_width, 1) * self.tile_width
         self.block_width = min(self.block_width, rounded_up(self.columns, self.tile_width))
         self.block_height = rounded_up(6 * self.lanes, self.tile_height)

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from minigrad.kernels.schedule import ALIGNMENT
-from minigrad.kernels.tracer import Buffer, Map, Step, Traced, view_at
-from minigrad.kernels.whole import Product, WholeProgram
+from minigrad.kernels.tracer import Buffer, Map, Product, Step, Traced, view_at
+from minigrad.kernels.whole import WholeProgram
 
 
 def without_repeats(program: WholeProgram) -> None:

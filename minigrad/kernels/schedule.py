@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from minigrad.kernels.fusion import Loop, conflict, gather, keep_in_registers
-from minigrad.kernels.tracer import Buffer, Step, Traced
-from minigrad.kernels.whole import Outside, Product, Require
+from minigrad.kernels.tracer import Buffer, Product, Step, Traced
+from minigrad.kernels.whole import Outside, Require
 
 ALIGNMENT = 64
 

@@ -76,6 +76,14 @@ class Call(Step):
     inputs: Sequence[Any]
 
 
+@dataclass(eq=False)
+class Product(Step):
+    """out = a @ b, for matrices or for batches of them."""
+
+    out: Traced
+    inputs: Sequence[Traced]
+
+
 class Program:
     native = EXACT
     edits_in_place = True  # otherwise `y += b` makes a new array, which is safe where y is the function's own

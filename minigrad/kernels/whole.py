@@ -18,14 +18,6 @@ from minigrad.kernels.tracer import EXACT, Buffer, Program, Step, Traced, Untrac
 
 
 @dataclass(eq=False)
-class Product(Step):
-    """out = a @ b, for matrices or for batches of them."""
-
-    out: Traced
-    inputs: Sequence[Traced]
-
-
-@dataclass(eq=False)
 class Require(Step):
     """The run stops here unless a flag is true."""
 
@@ -168,13 +160,7 @@ class Native(Moving):
                 terms = a[..., :, None, :] * b.swapaxes(-1, -2)[..., None, :, :]
                 return self.sum(terms, (terms.ndim - 1,), False)
             return self.sum(a[..., None] * b[..., None, :, :], (len(batch) + 1,), False)
-        a, b = (
-            self.broadcast_to(x, (*batch, *x.shape[-2:]))
-            for x in (a, b if b.dtype.itemsize in b.strides[-2:] else b.copy())
-        )
-        out = self.program.room((*a.shape[:-1], b.shape[-1]), a.dtype)
-        self.program.steps.append(Product(out, [a, b]))
-        return out
+        return self._product(a, b)
 
     def contract(self, equation: str, a: Array, b: Array) -> Array:
         if suits(equation, a, b):

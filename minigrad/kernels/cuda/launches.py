@@ -10,8 +10,8 @@ from minigrad.kernels.cuda.source import KernelWriter
 from minigrad.kernels.cuda.statements import PRELUDE
 from minigrad.kernels.fusion import Loop
 from minigrad.kernels.schedule import Multiplication, buffers_of, schedule
-from minigrad.kernels.tracer import Buffer, Step, Traced, twin_of
-from minigrad.kernels.whole import Outside, Product, WholeProgram
+from minigrad.kernels.tracer import Buffer, Product, Step, Traced, twin_of
+from minigrad.kernels.whole import Outside, WholeProgram
 
 SMALL = 1 << 18  # operations that one block does in about the time of a launch or two
 CUBLAS_FROM = 1 << 24  # multiplications; the generated product has no tiles, but takes its epilogue along
