@@ -1,8 +1,8 @@
 """Record what a function does to NumPy arrays.
 
 The function runs on stand-ins, which pass everything on to NumPy and so learn each result's shape, type and layout.
-Arithmetic that IEEE 754 defines to the last bit becomes a `Map`, for native loops. The rest (exp, sums, matrix
-products) becomes a `Call` back into NumPy. So the program rounds exactly as the function does.
+Arithmetic that IEEE 754 defines to the last bit becomes a `Map`, for native loops. The rest (exp, sums)
+becomes a `Call` back into NumPy. So the program rounds exactly as the function does.
 """
 
 from __future__ import annotations
