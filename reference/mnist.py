@@ -16,13 +16,13 @@ from training import History, make_step, train_epoch
 
 def load(part):
     """Pixels scaled to [0, 1] and normalised with mean 0.5 and deviation 0.5, and the labels."""
-    images, labels = tutorial_data.mnist(part)
+    images, labels = (each[: args.images] for each in tutorial_data.mnist(part))
     # In place, because each copy of the training images takes 188 MB.
     pixels = torch.tensor(images, dtype=torch.float).div_(255).sub_(0.5).div_(0.5)
     return pixels.to(args.device), torch.tensor(labels, dtype=torch.long, device=args.device)
 
 
-args = options.parse(__doc__, epochs=15)
+args = options.parse(__doc__, epochs=15, images=60_000)
 torch.manual_seed(args.seed)
 
 x_train, y_train = load("train")

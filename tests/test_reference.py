@@ -79,6 +79,7 @@ def test_same_numbers_on_the_gpu(cuda, command, data, monkeypatch):
     for name, value in {**ENVIRONMENT, "PYTHONWARNINGS": "error:compile"}.items():
         monkeypatch.setenv(name, value)
     command = re.sub(r"(?<=--epochs |--images )\d+", lambda count: str(-(-int(count[0]) // 5)), command)  # it is slow
+    command += " --images 1000" * command.startswith("mnist ")
     expected = output_of(start("minigrad", command, "--no-plots"))
     for flags in ([], ["--compile"]):
         assert_same_numbers(output_of(start("minigrad", command, "--no-plots", "--device", "cuda", *flags)), expected)
