@@ -82,6 +82,10 @@ def test_where_cupy_differs_from_numpy(cuda, code):
     )
 
 
+def test_a_long_float32_sum_is_accurate(cuda):
+    assert_same(minigrad.full((200_000, 2), 0.1, device="cuda").sum(0), minigrad.full((2,), 20_000.0))
+
+
 def test_moving_between_devices(cuda):
     x = minigrad.ones(2, requires_grad=True)
     y = x.cuda() * minigrad.tensor(3.0)  # a 0-d CPU tensor may join in

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backend.cpu import CPU
+from minigrad.backend.cpu import CPU, SAFE_RUN
 from minigrad.backend.cublas import Cublas
 from minigrad.backend.determinism import are_deterministic_algorithms_enabled
 from minigrad.backend.faults import Faults
-from minigrad.backend.vocabulary import Array, Shape, Vocabulary
+from minigrad.backend.vocabulary import Array, Axes, Shape, Vocabulary, count
 
 
 class NoGPUError(RuntimeError, AssertionError):
@@ -72,6 +72,11 @@ class CuPyVocabulary(Vocabulary):
         if rest.dtype.kind != "f":
             return self.lib.floor_divide(a, b)
         return self.where(self.isfinite(rest), self.round((a - rest) / b), self.lib.floor_divide(a, b))
+
+    def sum(self, x: Array, axes: Axes, keepdims: bool) -> Array:
+        if x.dtype.char not in "ef" or count(x.shape, axes) <= SAFE_RUN:
+            return super().sum(x, axes, keepdims)
+        return x.sum(axis=axes, dtype=np.float64, keepdims=keepdims).astype(x.dtype)  # a long float32 sum can drift
 
     def within(self, x: Array, low: float, high: float) -> bool:
         """It is taken on trust. If it is not so, the next read of any value raises."""
