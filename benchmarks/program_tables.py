@@ -58,7 +58,7 @@ def gradcheck(args):
         ours, theirs = (
             min(statistics.median(r[case] for r in found[engine, n]) for n in args.threads) for engine in ENGINES
         )
-        row(case, f"{ours:,.2f}", f"{theirs:,.2f}", f"{theirs / ours:.2f}x")
+        row(*case.split(" | "), f"{ours:,.2f}", f"{theirs:,.2f}", f"{theirs / ours:.2f}x")
 
 
 def startup(args):
